@@ -4,5 +4,8 @@
 mod api;
 pub mod cli;
 mod decide;
+mod gate {
+    pub mod contract;
+}
 mod operator;
 mod sources;

@@ -13,6 +13,7 @@ mod schedule;
 mod schema;
 mod spec;
 mod status;
+mod warmup;
 mod window;
 
 pub use admission::Admission;
@@ -26,4 +27,5 @@ pub use schedule::{Opening, Schedule};
 pub use schema::crd;
 pub use spec::{Cpu, MAX_REPLICAS, Mode, ScalingPolicy, Spec, TargetRef};
 pub use status::{Condition, ConditionStatus, ConditionType, SignalStatus, Status, WindowStatus, ZeroedBy};
+pub use warmup::{Gate, Readiness};
 pub use window::Window;

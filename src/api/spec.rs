@@ -10,6 +10,7 @@ use super::duration::Duration;
 use super::queue::Queue;
 use super::schema::{keyed_by, rule, rule_at};
 use super::status::Status;
+use super::warmup::Warmup;
 use super::window::Window;
 
 pub const MAX_REPLICAS: i32 = 1_000_000;
@@ -174,20 +175,6 @@ pub struct Cpu {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub container: Option<String>,
-}
-
-/// How long a new pod takes to reach full speed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Warmup {
-    /// A pod is warming for this long after it first turns ready, and its CPU is not taken for load.
-    pub period: Duration,
-}
-
-impl Default for Warmup {
-    fn default() -> Self {
-        Self { period: Duration::from_secs(60) }
-    }
 }
 
 /// A floor for when a signal stays unknown.

@@ -1,0 +1,96 @@
+//! How a pod warms up, and the gate that protects it meanwhile.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::duration::Duration;
+use super::schema::rule;
+
+/// How long a new pod takes to reach full speed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Warmup {
+    /// A pod with no gate is warming for this long after it first turns ready, and its CPU is not taken for load.
+    pub period: Duration,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
+}
+
+impl Default for Warmup {
+    fn default() -> Self {
+        Self { period: Duration::from_secs(60), gate: None }
+    }
+}
+
+/// A sidecar that lets a cold pod hold only as many Pub/Sub messages as it can finish.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Gate {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+
+    /// How many messages of a subscription a cold pod may hold at first. By default the gate chooses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub initial_messages: Option<i32>,
+
+    /// The pod turns ready this long after the application started, warm or not. It also ends any hold.
+    #[serde(default = "three_minutes")]
+    #[schemars(transform = Duration::above_zero)]
+    pub timeout: Duration,
+
+    /// WhenWarm keeps a cold pod unready. Immediate does not, for pods behind a Service.
+    #[serde(default)]
+    pub readiness: Readiness,
+
+    /// The container that consumes. By default cpu.container, the pod's default container, or its first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub container: Option<String>,
+
+    /// Pub/Sub host names beside the global and regional ones, such as a Private Service Connect endpoint.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), inner(length(max = 253)))]
+    pub hosts: Vec<String>,
+}
+
+/// Deliver nothing at first, for an application that warms itself. With both fields, the first to pass ends the hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = rule("has(self.__for__) || has(self.httpGet)", "say what ends the hold: add for or httpGet"))]
+pub struct Hold {
+    /// Until this long after the application started.
+    #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Duration>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http_get: Option<HttpGet>,
+}
+
+/// Until a plain HTTP request to the pod's own 127.0.0.1 gets a status from 200 to 399.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HttpGet {
+    #[serde(default = "root")]
+    #[schemars(length(max = 1024))]
+    pub path: String,
+
+    /// A number, or the name of a container's port.
+    pub port: IntOrString,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Readiness {
+    #[default]
+    WhenWarm,
+    Immediate,
+}
+
+fn three_minutes() -> Duration {
+    Duration::from_secs(180)
+}
+
+fn root() -> String {
+    "/".into()
+}

@@ -1,0 +1,45 @@
+//! Where the gate's parts are in a pod.
+
+/// On a pod, names the ScalingPolicy whose gate it should get.
+pub const POLICY_LABEL: &str = "forewarm.dev/policy";
+/// On a pod that was given no gate on purpose, says why.
+pub const SKIPPED_ANNOTATION: &str = "forewarm.dev/gate-skipped";
+
+/// Every container that comes with the gate has a name that starts with the sidecar's.
+pub const SIDECAR: &str = "forewarm-gate";
+pub const TRUST_STEP: &str = "forewarm-gate-trust";
+pub const COUNTER_COPIER: &str = "forewarm-gate-counters";
+
+pub const BINARY_IN_IMAGE: &str = "/forewarm-gate";
+pub const PROXY_PORT: u16 = 443;
+pub const METER_PORT: u16 = 17443;
+pub const STARTED_PATH: &str = "/started";
+pub const READY_PATH: &str = "/ready";
+pub const REPORT_PATH: &str = "/report";
+pub const METRICS_PATH: &str = "/metrics";
+
+/// A memory volume that only the sidecar mounts: its key and its state.
+pub const PRIVATE_DIRECTORY: &str = "/run/forewarm/private";
+/// Where the sidecar finds `hsperfdata_*`, and where the trust step and the copier see the application's `/tmp`.
+pub const JVM_DIRECTORY: &str = "/run/forewarm/tmp";
+/// Where the copier leaves the JVM's counters for a sidecar that runs as another user.
+pub const COPIED_COUNTERS_DIRECTORY: &str = "/run/forewarm/shared/counters";
+/// A volume that the gate's containers write and the application reads.
+pub const SHARED_DIRECTORY: &str = "/run/forewarm/shared";
+
+/// The files in the shared directory.
+pub mod shared {
+    // The sidecar writes these before it reports that it has started.
+    pub const BINARY: &str = "forewarm-gate";
+    pub const CERTIFICATE: &str = "gate.pem";
+    pub const PUBLIC_ROOTS: &str = "public-roots.pem";
+
+    // The trust step writes these, `UPSTREAM_ROOTS` last: until that exists, the sidecar only relays.
+    pub const JAVA_OPTIONS: &str = "java-options";
+    pub const JAVA_STORE: &str = "cacerts";
+    pub const ROOTS: &str = "roots.pem";
+    /// One line for each thing that the trust step could not do, with its cure.
+    pub const TRUST_PROBLEMS: &str = "trust-problems";
+    /// The application's own roots, without the gate's certificate.
+    pub const UPSTREAM_ROOTS: &str = "upstream-roots.pem";
+}

@@ -180,7 +180,7 @@ spec:
                 nullable: true
                 properties:
                   container:
-                    description: The one container that counts. By default they all do.
+                    description: The one container that counts. By default all do, but for the gate's.
                     maxLength: 63
                     minLength: 1
                     nullable: true
@@ -359,11 +359,117 @@ spec:
                   period: 1m
                 description: How long a new pod takes to reach full speed.
                 properties:
+                  gate:
+                    description: >-
+                      A sidecar that lets a cold pod hold only as many Pub/Sub messages as it can
+                      finish.
+                    nullable: true
+                    properties:
+                      container:
+                        description: >-
+                          The container that consumes. By default cpu.container, the pod's default
+                          container, or its first.
+                        maxLength: 63
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write the container's name as the pod template does, such as app
+                          rule: self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')
+                      hold:
+                        description: >-
+                          Deliver nothing at first, for an application that warms itself. With both
+                          fields, the first to pass ends the hold.
+                        nullable: true
+                        properties:
+                          for:
+                            description: Until this long after the application started.
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a number and a unit (ms, s, m or h), such as 90s or 1h30m; a day is 24h
+                              rule: self.matches('^(0|([0-9]*[.]?[0-9]+(ms|s|m|h))+)$')
+                          httpGet:
+                            description: >-
+                              Until a plain HTTP request to the pod's own 127.0.0.1 gets a status from 200 to
+                              399.
+                            nullable: true
+                            properties:
+                              path:
+                                default: /
+                                maxLength: 1024
+                                type: string
+                                x-kubernetes-validations:
+                                - message: >-
+                                    write a path that starts with /, such as /warm, and percent-encode spaces and
+                                    the like
+                                  rule: self.matches("^/([A-Za-z0-9._~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*$")
+                              port:
+                                description: A number, or the name of a container's port.
+                                maxLength: 15
+                                maximum: 65535.0
+                                minimum: 1.0
+                                pattern: ^([0-9]+-)*[0-9]*[a-z][a-z0-9]*(-[a-z0-9]+)*$
+                                x-kubernetes-int-or-string: true
+                            required:
+                            - port
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "say what ends the hold: add for or httpGet"
+                          rule: has(self.__for__) || has(self.httpGet)
+                      hosts:
+                        description: >-
+                          Pub/Sub host names beside the global and regional ones, such as a Private
+                          Service Connect endpoint.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-validations:
+                        - message: >-
+                            write lower-case host names that end in .googleapis.com, with no port, such as
+                            pubsub-psc.p.googleapis.com
+                          rule: >-
+                            self.all(h,
+                            h.matches('^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?[.])+googleapis[.]com$'))
+                      initialMessages:
+                        description: >-
+                          How many messages of a subscription a cold pod may hold at first. By default
+                          the gate chooses.
+                        format: int32
+                        maximum: 1000000.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      readiness:
+                        default: WhenWarm
+                        description: >-
+                          WhenWarm keeps a cold pod unready. Immediate does not, for pods behind a
+                          Service.
+                        enum:
+                        - WhenWarm
+                        - Immediate
+                        type: string
+                      timeout:
+                        default: 3m
+                        description: >-
+                          The pod turns ready this long after the application started, warm or not. It
+                          also ends any hold.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a number and a unit (ms, s, m or h), such as 90s or 1h30m; a day is 24h
+                          rule: self.matches('^(0|([0-9]*[.]?[0-9]+(ms|s|m|h))+)$')
+                        - message: must be longer than zero, such as 30s
+                          rule: "!self.matches('^[0.hms]+$')"
+                    type: object
                   period:
                     default: 1m
                     description: >-
-                      A pod is warming for this long after it first turns ready, and its CPU is not
-                      taken for load.
+                      A pod with no gate is warming for this long after it first turns ready, and its
+                      CPU is not taken for load.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::problem::{Problem, Problems, closest};
 use super::schema::crd;
+use super::warmup::PORT_NAME;
 
 const TOP_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 const METADATA_FIELDS: [&str; 15] = [
@@ -107,9 +108,11 @@ fn check_envelope(manifest: &Value, problems: &mut Vec<Problem>) {
 }
 
 fn check(schema: &Value, value: &Value, path: &str, problems: &mut Vec<Problem>) {
-    if let Some(message) =
-        wrong_type(schema, value).or_else(|| wrong_quantity(schema, value)).or_else(|| out_of_bounds(schema, value))
-    {
+    let malformed = match schema["pattern"].as_str() {
+        Some(PORT_NAME) => wrong_port(value),
+        _ => wrong_type(schema, value).or_else(|| wrong_quantity(schema, value)),
+    };
+    if let Some(message) = malformed.or_else(|| out_of_bounds(schema, value)) {
         problems.push(Problem::new(path, message));
     } else if let (Some(fields), Some(properties)) = (value.as_object(), schema["properties"].as_object()) {
         let known: Vec<&str> = properties.keys().map(String::as_str).collect();
@@ -200,7 +203,14 @@ fn out_of_bounds(schema: &Value, value: &Value) -> Option<String> {
     None
 }
 
-/// Only quantities have a pattern: other text is checked by CEL, whose messages carry the cure.
+fn wrong_port(value: &Value) -> Option<String> {
+    let is_number = value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    (!is_number && !value.as_str().is_some_and(|name| matches(PORT_NAME, name))).then(|| {
+        format!("{} is not a port; write a number with no quotes, or a port's name such as http", summary(value))
+    })
+}
+
+/// Only ports and quantities have a pattern: other text is checked by CEL, whose messages carry the cure.
 fn wrong_quantity(schema: &Value, value: &Value) -> Option<String> {
     let text = value.as_str().map(str::to_owned).or(value.as_f64().map(|number| number.to_string()))?;
     (!matches(schema["pattern"].as_str()?, &text))

@@ -12,6 +12,11 @@ pub(super) fn advice(spec: &Spec) -> Vec<Problem> {
     warn_if(cannot_scale, "scaleTargetRef.kind", "has no replicas to set; name a Deployment or a StatefulSet");
     let fallback = spec.fallback.as_ref().map(|fallback| fallback.min_replicas);
     warn_if(fallback > Some(spec.max_replicas), "fallback.minReplicas", "is above maxReplicas, which wins; lower it");
+    let outlasts_timeout = spec.warmup.gate.as_ref().is_some_and(|gate| {
+        gate.hold.as_ref().and_then(|hold| hold.duration).is_some_and(|hold| hold.0 >= gate.timeout.0)
+    });
+    let cure = "is not under gate.timeout, which ends the hold and turns the pod ready while cold; raise the timeout";
+    warn_if(outlasts_timeout, "warmup.gate.hold.for", cure);
 
     for (name, rules) in [("scaleUp", spec.scale_up()), ("scaleDown", spec.scale_down())] {
         let is_percent = rules.and_then(|rules| rules.tolerance).is_some_and(|tolerance| tolerance.0 >= 1.0);

@@ -9,6 +9,7 @@ mod policy;
 mod problem;
 mod quantity;
 mod queue;
+mod rollout;
 mod schedule;
 mod schema;
 mod spec;

@@ -171,7 +171,7 @@ pub struct Cpu {
     #[schemars(range(min = 1, max = 100_000))]
     pub target_utilization: i32,
 
-    /// The one container that counts. By default they all do.
+    /// The one container that counts. By default all do, but for the gate's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub container: Option<String>,

@@ -1,11 +1,13 @@
 //! How a pod warms up, and the gate that protects it meanwhile.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::duration::Duration;
 use super::schema::rule;
+
+pub(super) const PORT_NAME: &str = "^([0-9]+-)*[0-9]*[a-z][a-z0-9]*(-[a-z0-9]+)*$";
 
 /// How long a new pod takes to reach full speed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,12 +49,25 @@ pub struct Gate {
 
     /// The container that consumes. By default cpu.container, the pod's default container, or its first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 63))]
+    #[schemars(
+        length(max = 63),
+        transform = rule(
+            "self.matches('^[a-z0-9]([a-z0-9-]*[a-z0-9])?$')",
+            "write the container's name as the pod template does, such as app"
+        )
+    )]
     pub container: Option<String>,
 
     /// Pub/Sub host names beside the global and regional ones, such as a Private Service Connect endpoint.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 8), inner(length(max = 253)))]
+    #[schemars(
+        length(max = 8),
+        inner(length(max = 253)),
+        transform = rule(
+            "self.all(h, h.matches('^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?[.])+googleapis[.]com$'))",
+            "write lower-case host names that end in .googleapis.com, with no port, such as pubsub-psc.p.googleapis.com"
+        )
+    )]
     pub hosts: Vec<String>,
 }
 
@@ -73,10 +88,17 @@ pub struct Hold {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HttpGet {
     #[serde(default = "root")]
-    #[schemars(length(max = 1024))]
+    #[schemars(
+        length(max = 1024),
+        transform = rule(
+            r#"self.matches("^/([A-Za-z0-9._~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*$")"#,
+            "write a path that starts with /, such as /warm, and percent-encode spaces and the like"
+        )
+    )]
     pub path: String,
 
     /// A number, or the name of a container's port.
+    #[schemars(schema_with = "port")]
     pub port: IntOrString,
 }
 
@@ -85,6 +107,17 @@ pub enum Readiness {
     #[default]
     WhenWarm,
     Immediate,
+}
+
+// Bounds and a pattern, as for a quantity: each applies to its own type, where a CEL rule's cost would be unbounded.
+fn port(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "minimum": 1,
+        "maximum": 65535,
+        "maxLength": 15,
+        "pattern": PORT_NAME,
+    })
 }
 
 fn three_minutes() -> Duration {

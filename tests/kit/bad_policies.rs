@@ -23,6 +23,8 @@ pub fn bad_specs() -> Vec<BadSpec> {
     let starting = |cron: &str| window(&format!("start: '{cron}', duration: 1h, minReplicas: 3"));
     let queue = |fields: &str| format!("maxReplicas: 5, queues: [{{name: q, {fields}}}]");
     let jobs = |fields: &str| queue(&format!("pubsub: {{subscription: jobs}}, {fields}"));
+    let gate = |fields: &str| cpu(&format!("warmup: {{gate: {{{fields}}}}}"));
+    let asking = |fields: &str| gate(&format!("hold: {{httpGet: {{{fields}}}}}"));
     let twice = "{name: w, start: '@daily', duration: 1h, minReplicas: 2}";
     let on_apply = [
         (cpu("minReplica: 2"), "spec.minReplica", "did you mean minReplicas?"),
@@ -75,6 +77,22 @@ pub fn bad_specs() -> Vec<BadSpec> {
             "spec.queues[0].pubsub.project",
             "remove one",
         ),
+        (gate("timeout: 0s"), "spec.warmup.gate.timeout", "longer than zero"),
+        (gate("initialMessages: 0"), "spec.warmup.gate.initialMessages", "at least 1"),
+        (gate("readiness: Always"), "spec.warmup.gate.readiness", "WhenWarm, Immediate"),
+        (gate("container: My_App"), "spec.warmup.gate.container", "such as app"),
+        (gate("hosts: [example.com]"), "spec.warmup.gate.hosts", "end in .googleapis.com"),
+        (gate("hosts: ['pubsub.googleapis.com:443']"), "spec.warmup.gate.hosts", "no port"),
+        (gate("hosts: [PubSub.googleapis.com]"), "spec.warmup.gate.hosts", "lower-case"),
+        (gate("hold: {}"), "spec.warmup.gate.hold", "add for or httpGet"),
+        (gate("hold: {for: 30}"), "spec.warmup.gate.hold.for", "such as 90s"),
+        (asking("path: /warm"), "spec.warmup.gate.hold.httpGet.port", "is required"),
+        (asking("port: 0"), "spec.warmup.gate.hold.httpGet.port", "at least 1"),
+        (asking("port: 65536"), "spec.warmup.gate.hold.httpGet.port", "at most 65535"),
+        (asking("port: '8080'"), "spec.warmup.gate.hold.httpGet.port", "no quotes"),
+        (asking("port: Admin_Port"), "spec.warmup.gate.hold.httpGet.port", "such as http"),
+        (asking("port: 80, path: warm"), "spec.warmup.gate.hold.httpGet.path", "starts with /"),
+        (asking("port: 80, path: '/is warm'"), "spec.warmup.gate.hold.httpGet.path", "percent-encode"),
     ];
     let in_status = [
         (cpu("timeZone: Asia/Tokio"), "spec.timeZone", "did you mean Asia/Tokyo?"),

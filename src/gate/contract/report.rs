@@ -17,8 +17,9 @@ pub struct Report {
     pub problems: Vec<Problem>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum State {
+    #[default]
     Holding,
     Ramping,
     Warm,

@@ -1,0 +1,74 @@
+//! Roots in PEM files, which the gRPC libraries of Python, Node, Ruby and C++ use.
+
+use std::path::{Path, PathBuf};
+
+use pem::{EncodeConfig, LineEnding, Pem};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::image::{self, Image};
+use super::{Der, Output, distinct};
+use crate::contract::layout::shared;
+
+const VARIABLE: &str = "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH";
+const SYSTEM_BUNDLES: [&str; 5] = [
+    "etc/ssl/certs/ca-certificates.crt",
+    "etc/pki/tls/certs/ca-bundle.crt",
+    "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "etc/ssl/ca-bundle.pem",
+    "etc/ssl/cert.pem",
+];
+
+/// Returns the roots that such a client trusts.
+pub fn prepare(image: &Image, gate: Option<&Der>, output: &mut Output) -> anyhow::Result<Vec<Der>> {
+    let own = image.variable(VARIABLE).map(Path::new).filter(|path| *path != output.directory.join(shared::ROOTS));
+    let text = match own.map(|path| (path, image::read(path))) {
+        None => encode(&default_roots(image, output.directory)).into_bytes(),
+        // As it is, because the client may understand more of it than this step does.
+        Some((_, Ok(text))) => [&text[..], b"\n"].concat(),
+        Some((path, Err(error))) => {
+            output.report(format!(
+                "The gate's certificate cannot be added to {}, which {VARIABLE} names: {error}. It must be in the \
+                 image or on a volume before the container starts.",
+                path.display()
+            ));
+            output.stand_in(shared::ROOTS, path)?;
+            return Ok(Vec::new());
+        }
+    };
+    output.write(shared::ROOTS, &[&text[..], encode(gate).as_bytes()].concat())?;
+    Ok(parse(&text))
+}
+
+/// The public roots stand in for those inside gRPC. Node drops its extra ones when it is given a file.
+fn default_roots(image: &Image, shared_directory: &Path) -> Vec<Der> {
+    let extra = image.variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
+    let paths = [Some(shared_directory.join(shared::PUBLIC_ROOTS)), system_bundle(image), extra];
+    distinct(paths.iter().flatten().flat_map(|path| read(path)).collect())
+}
+
+pub fn system_bundle(image: &Image) -> Option<PathBuf> {
+    SYSTEM_BUNDLES.iter().map(|bundle| image.root.join(bundle)).find(|path| path.is_file())
+}
+
+/// The certificates in a PEM or DER file, and none if it cannot be read.
+pub fn read(path: &Path) -> Vec<Der> {
+    let contents = image::read(path).unwrap_or_default();
+    if is_certificate(&contents) { vec![contents] } else { parse(&contents) }
+}
+
+fn parse(text: &[u8]) -> Vec<Der> {
+    // A section that is never closed is an error on every turn, hence the bound.
+    let sections = CertificateDer::pem_slice_iter(text).take(10_000).flatten();
+    sections.map(|der| der.to_vec()).filter(|der| is_certificate(der)).collect()
+}
+
+/// One entry that is not would make Java refuse the whole store.
+fn is_certificate(der: &[u8]) -> bool {
+    p12_keystore::Certificate::from_der(der).is_ok()
+}
+
+pub fn encode<'a>(roots: impl IntoIterator<Item = &'a Der>) -> String {
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    roots.into_iter().map(|root| pem::encode_config(&Pem::new("CERTIFICATE", root.clone()), config)).collect()
+}

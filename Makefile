@@ -10,7 +10,7 @@ CAN_RUN_NODE := $(filter Linux-0,$(shell uname -s)-$(shell id -u))
 # $(call with-tools,GROUP) COMMAND
 with-tools = tools=$$(scripts/tools.sh $(1)) && PATH="$$tools:$$PATH"
 
-.PHONY: help demo build crds image push chart test lint test-pure test-api test-node
+.PHONY: help demo build crds image push chart test lint test-pure test-gate test-api test-node
 # The test levels measure time, so they must not share the machine.
 .NOTPARALLEL:
 
@@ -44,16 +44,21 @@ endif
 chart: ## Package the Helm chart into dist/
 	@$(call with-tools,helm) helm3 package charts/forewarm --destination dist
 
-test: lint test-pure test-api test-node ## Run the four targets below, in order
+test: lint test-pure test-gate test-api test-node ## Run the five targets below, in order
 
 lint: ## Run rustfmt, clippy, shellcheck and the chart's checks
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test api --test node -- -D warnings
+	cargo clippy --locked --all-targets --test gate --test api --test node -- -D warnings
 	scripts/shellcheck.sh
 	tests/chart/check
 
 test-pure: ## Run the tests that need no cluster
 	cargo test --locked
+
+test-gate: ## Test the gate between real Pub/Sub clients and a fake server
+	scripts/tools.sh java python >/dev/null
+	tests/consumer/build.sh >/dev/null
+	cargo test --locked --test gate
 
 test-api: ## Test the operator against a real API server
 	cargo test --locked --test api --no-run

@@ -10,6 +10,8 @@ usage: scripts/tools.sh GROUP...
   helm    helm3, helm4
   lint    helm, and shellcheck
   image   crane
+  java    java, javac, jlink, keytool, mvn
+  python  pubsub-python, a Python that has Google's Pub/Sub client
   node    api, helm, the rest of a Kubernetes node, metrics-server, prometheus, promtool
 
   FOREWARM_CACHE                 where they are kept; default ~/.cache/forewarm
@@ -27,6 +29,7 @@ scripts=$(cd "$(dirname "$0")" && pwd)
 . "$scripts/tools/release.sh"
 . "$scripts/tools/recipes.sh"
 . "$scripts/tools/node-recipes.sh"
+. "$scripts/tools/consumer-recipes.sh"
 
 provide_group() {
   case $1 in
@@ -40,6 +43,11 @@ provide_group() {
       provide shellcheck fetch_shellcheck
       ;;
     image) provide "crane-$crane_version" fetch_crane ;;
+    java)
+      provide jdk fetch_jdk
+      provide maven fetch_maven
+      ;;
+    python) provide "python-client-$python_client_version" fetch_python_client ;;
     node)
       [ "$os" = linux ] || fail "a Kubernetes node runs only on Linux. The other groups work here."
       provide_group api

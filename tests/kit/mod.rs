@@ -1,11 +1,18 @@
-//! What the cluster tests and the demo share. It is blocking, so that a test reads as a list of steps.
+//! What the tests, the benchmark and the demo share. It is blocking, so that a test reads as a list of steps.
 #![allow(dead_code, reason = "each test level uses a part of the kit")]
 
 pub mod bad_policies;
+pub mod child;
 pub mod cluster;
+pub mod consumer;
+#[path = "../../src/gate/contract/mod.rs"]
+pub mod contract;
+pub mod dns;
+pub mod gate;
 pub mod google;
 pub mod metrics_api;
 pub mod operator;
+pub mod pubsub;
 pub mod server;
 pub mod webhook;
 

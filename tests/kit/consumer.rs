@@ -1,0 +1,141 @@
+//! The consumers in `tests/consumer`, as child processes.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use super::contract::hosts::pubsub_hosts;
+use super::contract::layout::shared;
+use tempfile::TempDir;
+
+use super::child::{Child, command};
+use super::gate::Gate;
+use super::pubsub::tokens::{TOKEN_LIFETIME, token};
+use super::pubsub::{FakePubsub, HOST, Subscription};
+use super::run;
+
+static JDK: LazyLock<PathBuf> = LazyLock::new(|| directory_from("scripts/tools.sh", &["java"]));
+static JAR: LazyLock<PathBuf> = LazyLock::new(|| directory_from("tests/consumer/build.sh", &[]).join("consumer.jar"));
+static PYTHON: LazyLock<PathBuf> =
+    LazyLock::new(|| directory_from("scripts/tools.sh", &["python"]).join("pubsub-python"));
+
+fn in_checkout(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn directory_from(script: &str, arguments: &[&str]) -> PathBuf {
+    run(&in_checkout(script), arguments, "").trim().split(':').next().unwrap().into()
+}
+
+pub fn java_program(name: &str) -> PathBuf {
+    JDK.join(name).canonicalize().unwrap()
+}
+
+/// How to start a consumer. The Java one's settings are in `Settings.java`.
+#[derive(Clone)]
+pub struct Application {
+    pub environment: BTreeMap<String, String>,
+    /// The name by which the Java one asks for Pub/Sub.
+    pub host: String,
+    pub java_options: Vec<String>,
+    pub cgroup: Option<PathBuf>,
+    is_java: bool,
+    upstream: SocketAddr,
+}
+
+pub struct Consumer {
+    pub process: Child,
+    /// The JVM's own file, and the gate's link to it.
+    counters: Vec<PathBuf>,
+    _files: TempDir,
+}
+
+impl Application {
+    pub fn java(pubsub: &FakePubsub, subscription: &Subscription) -> Self {
+        Self::new(pubsub, subscription, true)
+            .env("JAVA_HOME", java_program("java").ancestors().nth(2).unwrap().display())
+            .env("JAVA_TOOL_OPTIONS", format!("-Djavax.net.ssl.trustStore={}", pubsub.java_store().display()))
+    }
+
+    pub fn python(pubsub: &FakePubsub, subscription: &Subscription) -> Self {
+        Self::new(pubsub, subscription, false)
+            .env("ACCESS_TOKEN", token(TOKEN_LIFETIME))
+            .env("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", pubsub.roots_file().display())
+    }
+
+    fn new(pubsub: &FakePubsub, subscription: &Subscription, is_java: bool) -> Self {
+        let java_options = ["-Xmx256m", "-XX:+UseSerialGC"].map(str::to_owned).to_vec();
+        let (environment, host, upstream) = (BTreeMap::new(), HOST.to_owned(), pubsub.address);
+        // The libraries reach a metadata server for credentials, which these redirect, and for DirectPath.
+        Self { environment, host, java_options, cgroup: None, is_java, upstream }
+            .env("SUBSCRIPTION", &subscription.path)
+            .env("GCE_METADATA_HOST", pubsub.metadata_address)
+            .env("GCE_METADATA_IP", pubsub.metadata_address)
+            .env("GOOGLE_CLOUD_DISABLE_DIRECT_PATH", true)
+            .env("CLOUDSDK_CONFIG", "/nonexistent")
+    }
+
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.environment.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    pub fn start_direct(&self) -> Consumer {
+        self.start_at(self.upstream)
+    }
+
+    /// As in a pod: the trust step first, then the application with the two variables that injection adds.
+    pub fn start_behind(&self, gate: &Gate) -> Consumer {
+        gate.trust(&self.environment);
+        let mut consumer = (self.clone())
+            .env("JDK_JAVA_OPTIONS", format!("@{}", gate.shared(shared::JAVA_OPTIONS).display()))
+            .env("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", gate.shared(shared::ROOTS).display())
+            .start_at(gate.proxy);
+        if let Some(counters) = consumer.counters.first() {
+            let link = gate.jvm_directory().join(counters.strip_prefix("/tmp").unwrap());
+            std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(counters, &link).unwrap();
+            consumer.counters.push(link);
+        }
+        consumer
+    }
+
+    /// With only its own roots: at a gate's address, this is an application that does not trust the gate.
+    pub fn start_at(&self, address: SocketAddr) -> Consumer {
+        let files = TempDir::new().unwrap();
+        let mut command = command(&if self.is_java { java_program("java") } else { PYTHON.clone() }, &self.cgroup);
+        if self.is_java {
+            // With this file the JVM asks no name server, so no other name resolves.
+            let (hosts, names) = (files.path().join("hosts"), pubsub_hosts(std::slice::from_ref(&self.host)));
+            std::fs::write(&hosts, format!("127.0.0.1 localhost\n{} {}\n", address.ip(), names.join(" "))).unwrap();
+            command.arg(format!("-Djdk.net.hosts.file={}", hosts.display())).args(&self.java_options);
+            command.arg("-jar").arg(&*JAR).env("ENDPOINT", format!("{}:{}", self.host, address.port()));
+        } else {
+            command.arg(in_checkout("tests/consumer/python/consumer.py")).env("ADDRESS", address.to_string());
+        }
+        let process = Child::start("the consumer", command.envs(&self.environment));
+        let counters = self.is_java.then(|| counters_of(&process)).into_iter().collect();
+        Consumer { process, counters, _files: files }
+    }
+}
+
+fn counters_of(jvm: &Child) -> PathBuf {
+    static USER: LazyLock<String> = LazyLock::new(|| run("id", &["-un"], ""));
+    Path::new("/tmp").join(format!("hsperfdata_{}/{}", USER.trim(), jvm.id()))
+}
+
+impl Consumer {
+    /// The URL of `/warm`, for a consumer with `WARM_PORT`, which may be 0. Getting `/set-warm` turns it to 200.
+    pub fn warm_url(&mut self) -> String {
+        format!("http://127.0.0.1:{}/warm", self.process.await_line("listening "))
+    }
+}
+
+/// A killed JVM leaves its counters behind.
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        self.process.kill();
+        self.counters.iter().for_each(|file| _ = std::fs::remove_file(file));
+    }
+}

@@ -1,1 +1,73 @@
-fn main() {}
+//! The warm-up gate: a sidecar in the path of a pod's Pub/Sub calls. Nothing here talks to Kubernetes.
+
+mod clock;
+mod contract;
+mod files;
+mod identity;
+mod jvm;
+#[path = "../operator/logging.rs"]
+mod logging;
+mod meter;
+mod pod;
+mod port;
+mod proxy;
+mod settings;
+mod shared;
+mod sidecar;
+mod ticker;
+mod trust;
+mod wire;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Forewarm's warm-up gate. The webhook or `forewarm inject` adds these commands to a pod.
+#[derive(Parser)]
+#[command(name = "forewarm-gate", version)]
+enum Command {
+    /// Be the sidecar
+    Run(settings::Settings),
+    /// In the application's image: copy its trust stores, and add the gate's certificate
+    Trust(trust::Arguments),
+    /// As the application's user: copy the JVM's counters to where the sidecar can read them
+    CopyCounters,
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    logging::init_logging(match &command {
+        Command::Run(settings) => settings.log_level,
+        _ => tracing::Level::INFO,
+    });
+    let outcome = match command {
+        Command::Run(settings) => until_stopped(sidecar::run(settings)),
+        Command::Trust(arguments) => trust::run(arguments),
+        Command::CopyCounters => {
+            until_stopped(async { match tokio::task::spawn_blocking(jvm::copy_forever).await?? {} })
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The kubelet stops a sidecar only after the application has ended, so there is nothing to drain.
+fn until_stopped(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        tokio::select! {
+            outcome = work => outcome,
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        }
+    });
+    runtime.shutdown_background();
+    outcome
+}

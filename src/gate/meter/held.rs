@@ -1,0 +1,48 @@
+//! The messages that the pod holds: delivered, and not yet acknowledged, refused or expired.
+
+use std::collections::HashMap;
+
+use crate::clock::Seconds;
+use crate::wire::AckKey;
+
+#[derive(Default)]
+pub struct Held(HashMap<AckKey, Lease>);
+
+struct Lease {
+    published: Seconds,
+    expires: Seconds,
+}
+
+impl Held {
+    /// Under 1 MiB of table. A pod that holds more is reported as holding this many.
+    pub const CAPACITY: u64 = 28_000;
+
+    pub fn count(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    pub fn insert(&mut self, key: AckKey, published: Seconds, expires: Seconds) {
+        if self.count() < Self::CAPACITY {
+            self.0.insert(key, Lease { published, expires });
+        }
+    }
+
+    pub fn extend(&mut self, key: AckKey, expires: Seconds) {
+        if let Some(lease) = self.0.get_mut(&key) {
+            lease.expires = expires;
+        }
+    }
+
+    pub fn remove(&mut self, key: AckKey) {
+        self.0.remove(&key);
+    }
+
+    /// Pub/Sub has given these to someone else by now.
+    pub fn drop_expired(&mut self, now: Seconds) {
+        self.0.retain(|_, lease| lease.expires > now);
+    }
+
+    pub fn oldest_age(&self, now: Seconds) -> Seconds {
+        self.0.values().map(|lease| now - lease.published).fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,9 @@
+//! Measures one subscription's traffic in this pod.
+
+mod held;
+mod rates;
+#[cfg(test)]
+mod tests;
+
+pub use held::Held;
+pub use rates::Rates;

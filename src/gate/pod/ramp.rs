@@ -1,0 +1,124 @@
+//! How many messages of one subscription a cold pod may hold. The limit only rises, and only while it binds.
+
+use super::compiler::Activity;
+use crate::clock::Seconds;
+
+/// A doubling at most doubles the time that the pod holds a message, so this keeps that time under a second.
+const PROMPT: Seconds = 0.3;
+/// A slow handler with idle workers holds twice the messages for about the same time.
+const BARELY_SLOWER: f64 = 1.3;
+const SILENCE: Seconds = 1.0;
+/// A JVM's first messages load classes for seconds, and that silence is no request for more.
+const SILENCE_WHILE_LOADING: Seconds = 5.0;
+/// The Java client flushes acknowledgements every 100 ms, so a shorter round sees only part of one flush.
+const SHORTEST_ROUND: Seconds = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Prompt,
+    BarelySlower,
+    /// Whatever holds the pod back, it is not a cold JVM.
+    CompilerIdle,
+    /// It waits for a batch, or works long on each message.
+    Silent,
+}
+
+pub struct Ramp {
+    limit: u64,
+    /// Since when this limit has applied undisturbed.
+    since: Seconds,
+    round: Round,
+    quickest_hold: Seconds,
+    /// Since when the pod has been full with no acknowledgement.
+    silent_since: Option<Seconds>,
+    was_raised_in_silence: bool,
+}
+
+/// The time in which the pod acknowledges as many messages as it may hold.
+#[derive(Default)]
+struct Round {
+    since: Seconds,
+    acked: u64,
+    message_seconds: f64,
+    was_bound: bool,
+}
+
+/// Pub/Sub may keep a limit loosely, so nearly full counts.
+pub fn binds(outstanding: u64, limit: u64) -> bool {
+    outstanding.saturating_mul(4) >= limit.saturating_mul(3)
+}
+
+impl Ramp {
+    pub fn new(limit: u64, now: Seconds) -> Self {
+        let round = Round { since: now, ..Round::default() };
+        Self {
+            limit,
+            since: now,
+            round,
+            quickest_hold: f64::INFINITY,
+            silent_since: None,
+            was_raised_in_silence: false,
+        }
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// The pod held `outstanding` messages for `elapsed`, until `now`.
+    pub fn held(&mut self, outstanding: u64, elapsed: Seconds, now: Seconds) {
+        self.round.message_seconds += outstanding as f64 * elapsed;
+        if binds(outstanding, self.limit) {
+            self.round.was_bound = true;
+            self.silent_since.get_or_insert(now - elapsed);
+        }
+    }
+
+    pub fn acked(&mut self, count: u64) {
+        self.round.acked += count;
+        (self.silent_since, self.was_raised_in_silence) = (None, false);
+    }
+
+    /// Forgets a time in which the gate itself held the pod up.
+    pub fn start_round(&mut self, now: Seconds) {
+        self.round = Round { since: now, ..Round::default() };
+        (self.since, self.silent_since) = (now, None);
+    }
+
+    pub fn tick(&mut self, jvm: Option<Activity>, now: Seconds) -> Option<Cause> {
+        let cause = self.judge_round(now).or_else(|| self.judge_waiting(jvm, now))?;
+        // Doubling from 8, a batch of 500 would wait out six silences.
+        let factor = if cause == Cause::Silent && self.was_raised_in_silence { 4 } else { 2 };
+        self.limit = self.limit.saturating_mul(factor);
+        self.was_raised_in_silence |= cause == Cause::Silent;
+        self.start_round(now);
+        Some(cause)
+    }
+
+    fn judge_round(&mut self, now: Seconds) -> Option<Cause> {
+        if self.round.acked < self.limit || now - self.round.since < SHORTEST_ROUND {
+            return None;
+        }
+        // Little's law: 64 messages held for 2 s, with 256 acknowledged, is 0.5 s each.
+        let (hold, was_bound) = (self.round.message_seconds / self.round.acked as f64, self.round.was_bound);
+        // Against the quickest round and not the last, or a JVM that speeds up would earn ever longer holds.
+        let is_barely_slower = self.quickest_hold.is_finite() && hold <= BARELY_SLOWER * self.quickest_hold;
+        self.quickest_hold = self.quickest_hold.min(hold);
+        self.round = Round { since: now, ..Round::default() };
+        tracing::debug!(limit = self.limit, hold, was_bound, "A round ended");
+        match was_bound {
+            true if hold <= PROMPT => Some(Cause::Prompt),
+            true if is_barely_slower => Some(Cause::BarelySlower),
+            _ => None,
+        }
+    }
+
+    fn judge_waiting(&self, jvm: Option<Activity>, now: Seconds) -> Option<Cause> {
+        let patience = if jvm.is_some_and(|jvm| jvm.is_loading) { SILENCE_WHILE_LOADING } else { SILENCE };
+        if self.silent_since.is_some_and(|since| now - since >= patience) {
+            return Some(Cause::Silent);
+        }
+        let is_held_back = self.round.was_bound && now - self.since >= SILENCE;
+        (is_held_back && jvm.is_some_and(|jvm| jvm.is_idle())).then_some(Cause::CompilerIdle)
+    }
+}

@@ -1,0 +1,59 @@
+use super::*;
+
+const NO_HOLD: &str = "--hold-seconds 0 --initial-messages 8";
+
+#[test]
+fn a_busy_cold_jvm_holds_no_more_than_it_finishes_in_a_second() {
+    for per_second in [20.0, 100.0] {
+        let mut model = Model { seconds_each: 1.0 / per_second, ..model(NO_HOLD) };
+        let limit = model.limit_after(60.0) as f64;
+        assert!(limit >= 0.3 * per_second && limit <= per_second, "{limit} at {per_second} a second");
+    }
+}
+
+#[test]
+fn the_limit_follows_a_jvm_that_speeds_up_and_never_falls() {
+    let mut model = Model { seconds_each: 0.05, ..model(NO_HOLD) };
+    assert_eq!(model.limit_after(10.0), 16);
+    model.workers = 20;
+    assert_eq!(model.limit_after(10.0), 128);
+    model.workers = 1;
+    assert_eq!(model.limit_after(30.0), 128);
+}
+
+#[test]
+fn a_slow_handler_gets_work_for_all_its_workers() {
+    let mut model = Model { workers: 186, seconds_each: 2.1, ..model(NO_HOLD) };
+    assert!(model.limit_after(20.0) >= 186);
+}
+
+#[test]
+fn a_consumer_that_waits_for_a_batch_of_500_has_it_within_five_seconds() {
+    let mut model = Model { workers: 100, batch: 500, ..model(NO_HOLD) };
+    assert!(model.limit_after(5.0) >= 500);
+}
+
+#[test]
+fn the_silence_of_a_jvm_that_loads_classes_does_not_raise_the_limit() {
+    let mut model = Model { seconds_each: 3.0, ..model(NO_HOLD) };
+    while model.now < START + 2.9 {
+        model.jvm.as_mut().unwrap().loaded_classes += 2;
+        model.step();
+    }
+    assert_eq!(model.limit_after(0.0), 8);
+}
+
+#[test]
+fn a_pod_that_is_slow_with_its_compiler_idle_is_not_held_back() {
+    let mut model = Model { seconds_each: 0.05, is_compiling: false, ..model(NO_HOLD) };
+    assert!(model.limit_after(10.0) >= 1000);
+}
+
+#[test]
+fn a_limit_that_does_not_bind_stays() {
+    let mut model = Model { backlog: 0, is_compiling: false, ..model(NO_HOLD) };
+    for _ in 0..300 {
+        model.backlog = 2;
+        assert_eq!(model.limit_after(1.0), 8);
+    }
+}

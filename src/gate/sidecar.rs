@@ -1,0 +1,67 @@
+//! Starts the sidecar: its files, its two ports and its ticker.
+
+use std::fs;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tracing::info;
+
+use super::contract::hosts::pubsub_hosts;
+use super::contract::layout::{METER_PORT, shared};
+use super::proxy::Proxy;
+use super::settings::Settings;
+use super::shared::Gate;
+use super::{files, identity, port, ticker};
+
+const PUBLIC_ROOTS_IN_IMAGE: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+pub async fn run(settings: Settings) -> anyhow::Result<()> {
+    let hosts = pubsub_hosts(&settings.hosts);
+    let identity = identity::load_or_create(&settings, &hosts)?;
+    equip_trust_step(&settings.shared_directory)?;
+    let calls = TcpListener::bind(settings.listen).await.with_context(|| {
+        format!(
+            "cannot listen on {}; the port must be free, and the pod needs the sysctl \
+             net.ipv4.ip_unprivileged_port_start at 443 or lower",
+            settings.listen
+        )
+    })?;
+    let meter = listen_for_meter(&settings).await.context("cannot listen on the meter's port; it must be free")?;
+
+    let gate = Arc::new(Gate::resume(settings));
+    let proxy = Proxy::new(gate.clone(), identity, hosts);
+    info!("Listening: proxy={} meter={}", calls.local_addr()?, meter.local_addr()?);
+    tokio::select! {
+        never = proxy.serve(calls) => match never {},
+        never = ticker::run(&gate) => match never {},
+        outcome = port::serve(meter, gate.clone()) => outcome.context("the meter's port failed"),
+    }
+}
+
+/// The trust step runs in the application's image, which has neither this program nor, at times, any roots.
+fn equip_trust_step(directory: &Path) -> anyhow::Result<()> {
+    files::replace(&directory.join(shared::PUBLIC_ROOTS), &fs::read(PUBLIC_ROOTS_IN_IMAGE).unwrap_or_default(), 0o644)?;
+    let binary = directory.join(shared::BINARY);
+    if !binary.exists() {
+        // Copied by the kernel, so that the sidecar's memory never holds it.
+        let partial = binary.with_extension("partial");
+        fs::copy(std::env::current_exe()?, &partial)
+            .and_then(|_| fs::rename(&partial, &binary))
+            .with_context(|| format!("cannot write {}; the volume must be writable", binary.display()))?;
+    }
+    Ok(())
+}
+
+async fn listen_for_meter(settings: &Settings) -> std::io::Result<TcpListener> {
+    match settings.meter_listen {
+        Some(address) => TcpListener::bind(address).await,
+        // The first serves both families, and the second a node without IPv6.
+        None => {
+            let addresses = [(Ipv6Addr::UNSPECIFIED, METER_PORT).into(), (Ipv4Addr::UNSPECIFIED, METER_PORT).into()];
+            TcpListener::bind::<&[std::net::SocketAddr]>(&addresses).await
+        }
+    }
+}

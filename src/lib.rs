@@ -7,5 +7,6 @@ mod decide;
 mod gate {
     pub mod contract;
 }
+mod inject;
 mod operator;
 mod sources;

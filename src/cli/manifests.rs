@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::input;
@@ -24,31 +25,42 @@ pub struct Manifest {
 
 /// There is at least one.
 pub fn read_policies(path: &Path) -> Result<Vec<Manifest>> {
-    let (objects, admission) = (read_objects(path)?, Admission::default());
-    let count = objects.len();
+    let name = input::name(path);
+    policies_among(parse(&read_text(path)?, &name)?, &name)
+}
+
+/// There is at least one.
+pub fn policies_among(documents: Vec<Value>, source: &str) -> Result<Vec<Manifest>> {
+    let objects: Vec<Value> = documents.into_iter().flat_map(unwrap_lists).collect();
+    let (count, admission) = (objects.len(), Admission::default());
     let policies: Vec<Manifest> =
         objects.into_iter().filter(is_meant_as_policy).map(|object| check(object, &admission)).collect();
     ensure!(
         !policies.is_empty(),
-        "{} holds no ScalingPolicy among its {count} objects; \
-         one starts with `apiVersion: forewarm.dev/v1alpha1` and `kind: ScalingPolicy`",
-        input::name(path)
+        "{source} holds no ScalingPolicy among its {count} objects; \
+         one starts with `apiVersion: forewarm.dev/v1alpha1` and `kind: ScalingPolicy`"
     );
     Ok(policies)
 }
 
-fn read_objects(path: &Path) -> Result<Vec<Value>> {
+pub fn read_text(path: &Path) -> Result<String> {
     let (name, limit, mut bytes) = (input::name(path), MAX_MIB << 20, Vec::new());
     input::open(path)?.take(limit + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     ensure!(
         bytes.len() as u64 <= limit,
         "{name} is over the limit of {MAX_MIB} MiB; split it, or pass only the policies"
     );
-    let text = String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
+    String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))
+}
+
+/// Every document that is not empty.
+pub fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<Vec<T>> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_documents: MAX_DOCUMENTS, max_nodes: MAX_NODES, max_events: 2 * MAX_NODES },
+        // As kubectl reads a file mode such as 0644.
+        legacy_octal_numbers: true,
     };
-    let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| {
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
         let detail = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         // Text pasted from a web page brings these, and they cannot be seen.
         let cure = match text.lines().position(|line| line.contains('\u{a0}')) {
@@ -56,12 +68,15 @@ fn read_objects(path: &Path) -> Result<Vec<Value>> {
             None => "Indent with spaces, give each field once, and put cron expressions in quotes.".to_owned(),
         };
         anyhow!("{name} is not valid YAML or JSON: {}\n{cure}", detail.trim_start_matches("error: "))
-    })?;
-    Ok(documents.into_iter().flat_map(unwrap_lists).collect())
+    })
+}
+
+pub fn is_list(document: &Value) -> bool {
+    document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_some()
 }
 
 fn unwrap_lists(mut document: Value) -> Vec<Value> {
-    if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_some() {
+    if is_list(&document) {
         document = document["items"].take();
     }
     match document {

@@ -1,6 +1,8 @@
 //! Arguments in, text out. Results go to stdout and the rest to stderr.
 
 mod crd;
+mod documents;
+mod inject;
 mod input;
 mod manifests;
 mod replay;
@@ -28,6 +30,8 @@ enum Command {
     Validate(validate::Arguments),
     /// Read observations, one JSON object a line, and print the decision for each
     Replay(replay::Arguments),
+    /// Print manifests back, with the warm-up gate added to the workloads whose policies ask for one
+    Inject(inject::Arguments),
     /// Print the ScalingPolicy CustomResourceDefinition
     Crd,
 }
@@ -45,6 +49,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => return run::run(arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
+        Command::Inject(arguments) => inject::run(arguments),
         Command::Crd => crd::run(),
     };
     match outcome {

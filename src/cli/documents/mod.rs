@@ -1,0 +1,77 @@
+//! Manifests that are read in order to be printed again, changed as little as possible.
+
+mod order;
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use self::order::Order;
+use super::{input, manifests};
+
+pub struct Document {
+    pub value: Value,
+    as_read: Value,
+    order: Order,
+    source: Source,
+}
+
+#[derive(Default)]
+struct Source {
+    /// The comments above the document.
+    heading: String,
+    body: String,
+}
+
+pub fn read(path: &Path) -> Result<Vec<Document>> {
+    let (name, text) = (input::name(path), manifests::read_text(path)?);
+    let (values, orders) = (manifests::parse::<Value>(&text, &name)?, manifests::parse::<Order>(&text, &name)?);
+    // The parser passes over a document that is just `null`, and then the texts cannot be matched to the values.
+    let mut sources = Some(split(&text)).filter(|sources| sources.len() == values.len()).into_iter().flatten();
+    let document = |(value, order): (Value, Order)| Document {
+        as_read: value.clone(),
+        value,
+        order,
+        source: sources.next().unwrap_or_default(),
+    };
+    Ok(values.into_iter().zip(orders).map(document).collect())
+}
+
+/// As block YAML. A document that is unchanged, and was block YAML already, keeps its text.
+pub fn print(documents: &[Document]) -> Result<String> {
+    let print_one = |Document { value, as_read, order, source }: &Document| {
+        let is_block = source.body.trim_start().starts_with(|first| !"{[!&".contains(first));
+        if value == as_read && is_block && !source.body.starts_with("---") {
+            return Ok(format!("{}{}", source.heading, source.body));
+        }
+        // Folded lines would make a diff of the output harder to read.
+        let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+        Ok(format!("{}{}", source.heading, serde_saphyr::to_string_with_options(&order.applied_to(value), options)?))
+    };
+    Ok(documents.iter().map(print_one).collect::<Result<Vec<_>>>()?.join("---\n"))
+}
+
+/// YAML lets nothing but a document's boundary start a line with `---` or `...`, not even quoted text.
+fn split(text: &str) -> Vec<Source> {
+    let (mut sources, mut current) = (Vec::new(), Source::default());
+    let is_remark = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    for mut line in text.lines() {
+        let after_marker = line.strip_prefix("---").or(line.strip_prefix("..."));
+        if let Some(rest) = after_marker.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t'])) {
+            if !current.body.is_empty() {
+                sources.push(std::mem::take(&mut current));
+            }
+            if is_remark(rest) {
+                line = rest.trim();
+            }
+        }
+        if !current.body.is_empty() || !(is_remark(line) || line.starts_with('%')) {
+            current.body.extend([line, "\n"]);
+        } else if line.trim_start().starts_with('#') {
+            current.heading.extend([line.trim_start(), "\n"]);
+        }
+    }
+    sources.extend(Some(current).filter(|last| !last.body.is_empty()));
+    sources
+}

@@ -2,8 +2,9 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked
-RUN scripts/image/rootfs.sh target/release/forewarm /rootfs
+RUN cargo build --locked --release --bin forewarm
+RUN cargo rustc --locked --release --bin forewarm-gate -- -C target-feature=+crt-static
+RUN scripts/image/rootfs.sh target/release/forewarm target/release/forewarm-gate /rootfs
 
 # scripts/image/build.sh says the same.
 FROM scratch

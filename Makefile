@@ -21,8 +21,10 @@ demo: ## Watch the operator handle an incident; needs no root, Docker or cloud a
 	cargo build --locked --bin forewarm --example demo
 	@exec tests/cluster/with-api "$(CARGO_TARGET_DIR)/debug/examples/demo" "$(CARGO_TARGET_DIR)/debug/forewarm"
 
-build: ## Build the release binary
-	cargo build --locked --release
+# The gate also runs in applications' images, which may have another C library or none. The Dockerfile says the same.
+build: ## Build the release binaries: the operator, and the gate as a static one
+	cargo build --locked --release --bin forewarm
+	cargo rustc --locked --release --bin forewarm-gate -- -C target-feature=+crt-static
 
 crds: ## Regenerate the CRD from the Rust types
 	mkdir -p dist crds charts/forewarm/files
@@ -31,7 +33,8 @@ crds: ## Regenerate the CRD from the Rust types
 	mv dist/scalingpolicies.yaml charts/forewarm/files/
 
 image: build ## Build dist/forewarm-image.tar without Docker; IMAGE=NAME:TAG names it
-	scripts/image/build.sh "$(CARGO_TARGET_DIR)/release/forewarm" "$(IMAGE)" $(IMAGE_TAR)
+	scripts/image/build.sh "$(CARGO_TARGET_DIR)/release/forewarm" "$(CARGO_TARGET_DIR)/release/forewarm-gate" \
+	  "$(IMAGE)" $(IMAGE_TAR)
 
 ifeq ($(filter localhost/%,$(IMAGE)),)
 push: image ## Build the image and push it to IMAGE=REGISTRY/NAME:TAG

@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# Builds the operator's image from a binary, without Docker or root.
+# Builds the image from the operator's and the gate's binaries, without Docker or root.
 set -euo pipefail
 here=$(dirname "$0")
 . "$here/../common.sh"
 
-[ $# -eq 3 ] || fail "usage: scripts/image/build.sh BINARY NAME:TAG OUTPUT.tar"
+[ $# -eq 4 ] || fail "usage: scripts/image/build.sh OPERATOR_BINARY GATE_BINARY NAME:TAG OUTPUT.tar"
 
 # The Dockerfile's last stage says the same.
 config='{"User": "65532:65532", "ExposedPorts": {"8080/tcp": {}}, "Entrypoint": ["/forewarm"], "Cmd": ["run"]}'
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-"$here/rootfs.sh" "$1" "$work/rootfs"
-"$here/archive.sh" "$work/rootfs" "$2" "$config" "$3"
-say "wrote $2 to $3"
+"$here/rootfs.sh" "$1" "$2" "$work/rootfs"
+"$here/archive.sh" "$work/rootfs" "$3" "$config" "$4"
+say "wrote $3 to $4"

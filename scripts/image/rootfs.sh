@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Lays out the image's files: the binary, its libraries, trusted roots and a user. The Dockerfile runs this too.
+# Lays out the image's files: two binaries, the operator's libraries, trusted roots and a user. The Dockerfile runs it.
 set -euo pipefail
 . "$(dirname "$0")/../common.sh"
 
-[ $# -eq 2 ] || fail "usage: scripts/image/rootfs.sh BINARY NEW_DIRECTORY"
-binary=$1 rootfs=$2
+[ $# -eq 3 ] || fail "usage: scripts/image/rootfs.sh OPERATOR_BINARY GATE_BINARY NEW_DIRECTORY"
+binary=$1 gate=$2 rootfs=$3
 
 copy_library() { install -D -m 755 "$1" "$rootfs$1"; }
 
@@ -20,6 +20,17 @@ copy_libraries() {
   if ! grep -q _nss_dns_gethostbyname "$libc"; then
     for library in libnss_files.so.2 libnss_dns.so.2 libresolv.so.2; do copy_library "${libc%/*}/$library"; done
   fi
+}
+
+# A dynamic gate would run in this image, and then stop every pod whose own image lacks these libraries.
+check_gate() {
+  local listing
+  listing=$(LC_ALL=C ldd "$gate" 2>&1) || true
+  grep -qE 'statically linked|not a dynamic executable|Not a valid dynamic program' <<<"$listing" ||
+    fail "$gate is not static, so it cannot run in an application's image. Build it with 'make build'."
+  # ldd says the same of a file that is no program at all.
+  [[ $("$(realpath "$gate")" --help 2>/dev/null) == *copy-counters* ]] ||
+    fail "$gate is not the gate, or does not run on this machine. Build it with 'make build'."
 }
 
 # Mozilla's set comes first, because the system's bundle also holds whatever this machine's owner has added.
@@ -40,7 +51,10 @@ trusted_roots() {
 }
 
 [ "$(uname -s)" = Linux ] || fail "the image needs a Linux binary. On this system, use 'docker build'."
-[ -f "$binary" ] || fail "$binary does not exist. Build it with 'make build'."
+for program in "$binary" "$gate"; do
+  [ -f "$program" ] || fail "$program does not exist. Build it with 'make build'."
+done
+check_gate
 [ ! -e "$rootfs" ] || fail "$rootfs exists already. Name a new directory."
 
 # The same order and modes, whoever builds it.
@@ -48,6 +62,7 @@ export LC_ALL=C
 umask 022
 mkdir -p "$rootfs/etc/ssl/certs"
 install -m 755 "$binary" "$rootfs/forewarm"
+install -m 755 "$gate" "$rootfs/forewarm-gate"
 copy_libraries
 trusted_roots >"$rootfs/etc/ssl/certs/ca-certificates.crt"
 echo 'forewarm:x:65532:65532::/:/sbin/nologin' >"$rootfs/etc/passwd"

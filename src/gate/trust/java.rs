@@ -29,12 +29,12 @@ pub fn prepare(image: &Image, gate: Option<&Der>, output: &mut Output) -> anyhow
 
     let mut words = options.hidden.clone();
     match (paths.first(), gate) {
-        (Some(path), Some(gate)) if is_understood => {
+        (Some(_), Some(gate)) if is_understood => {
             store.roots.push(gate.clone());
             output.write(shared::JAVA_STORE, &store.encode(&options))?;
             let copy = output.directory.join(shared::JAVA_STORE);
             words.push([STORE_OPTION.as_bytes(), copy.as_os_str().as_bytes()].concat());
-            tracing::info!("Java will trust the gate and {} roots, from {}", roots.len(), path.display());
+            tracing::info!("Java will trust the gate and {} roots, from {paths:?}", roots.len());
             if is_java_8 && !image.environment.contains_key(OsStr::new("JAVA_TOOL_OPTIONS")) {
                 output.report(
                     "Java 8 ignores JDK_JAVA_OPTIONS, so it will not trust the gate. Give the container a \

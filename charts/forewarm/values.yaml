@@ -40,10 +40,23 @@ rbac:
   # Kinds to scale besides Deployments, StatefulSets and ReplicaSets, such as {apiGroup: argoproj.io, resource: rollouts}.
   extraScaleTargets: []
 
+webhook:
+  # Adds the warm-up gate to pods labelled forewarm.dev/policy. false removes the webhook and all its rights.
+  # auto is true, unless rbac.create is false or the release has no other cluster-wide object.
+  enabled: auto
+
+# The gate runs from the image above, which every gated pod must be able to pull.
+gate:
+  # For each of the gate's containers, such as requests: {cpu: 50m}. By default the requests are small,
+  # and there are limits only on what the application limits.
+  resources: {}
+
 # For Google Cloud Managed Service for Prometheus.
 podMonitoring:
   enabled: false
   interval: 30s
+  # Also scrapes the gates in the watched namespaces.
+  gates: false
 
 # For the Prometheus Operator.
 serviceMonitor:
@@ -51,6 +64,8 @@ serviceMonitor:
   interval: 30s
   # Labels that your Prometheus selects ServiceMonitors by.
   labels: {}
+  # Also scrapes the gates in the watched namespaces, with a PodMonitor.
+  gates: false
 
 # There is no CPU limit, because a throttled operator would open windows late.
 resources:

@@ -8,6 +8,7 @@ mod manifests;
 mod replay;
 mod run;
 mod validate;
+mod webhook_flags;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -25,7 +26,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the operator, from a kubeconfig or in a pod
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Check policies without a cluster, and show when their windows open
     Validate(validate::Arguments),
     /// Read observations, one JSON object a line, and print the decision for each
@@ -46,7 +47,7 @@ pub fn main() -> ExitCode {
         }
     };
     let outcome = match arguments.command {
-        Command::Run(arguments) => return run::run(arguments),
+        Command::Run(arguments) => return run::run(*arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Inject(arguments) => inject::run(arguments),

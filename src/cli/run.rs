@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::webhook_flags::WebhookArguments;
 use crate::operator::{self, Settings};
 use crate::sources::google::GoogleSettings;
 
@@ -49,6 +50,9 @@ pub struct Arguments {
     /// error, warn, info, or debug to log every decision
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
+
+    #[command(flatten)]
+    webhook: WebhookArguments,
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
@@ -62,12 +66,14 @@ pub fn run(arguments: Arguments) -> ExitCode {
         cpu_interval,
         record,
         log_level,
+        webhook,
     } = arguments;
     operator::init_logging(log_level);
     namespaces.sort();
     namespaces.dedup();
     let google = GoogleSettings { project: project.filter(|id| !id.is_empty()), monitoring_endpoint, pubsub_endpoint };
-    match serve(Settings { listen, namespaces, google, monitoring_interval, cpu_interval, record }) {
+    let webhook = webhook.into_settings();
+    match serve(Settings { listen, namespaces, google, monitoring_interval, cpu_interval, record, webhook }) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error:#}");

@@ -73,7 +73,6 @@ pub fn has_gate(pod: &Value) -> bool {
 }
 
 /// The pod, unchanged but for a note of why it has no gate.
-#[cfg(test)]
 pub fn with_reason(pod: &Value, reason: &str) -> Value {
     let mut pod = pod.clone();
     if json::check_shape(&pod).is_ok() {

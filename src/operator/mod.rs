@@ -17,6 +17,7 @@ mod status;
 mod target;
 mod task;
 mod watch;
+mod webhook;
 mod worker;
 
 use std::net::SocketAddr;
@@ -34,6 +35,8 @@ pub use self::logging::init_logging;
 use self::metrics::Metrics;
 use self::recorder::Recorder;
 use self::server::Readiness;
+use self::task::Task;
+pub use self::webhook::WebhookSettings;
 use crate::sources::google::{Google, GoogleSettings};
 
 pub struct Settings {
@@ -44,6 +47,7 @@ pub struct Settings {
     pub monitoring_interval: Duration,
     pub cpu_interval: Duration,
     pub record: Option<PathBuf>,
+    pub webhook: Option<WebhookSettings>,
 }
 
 /// What all policies share.
@@ -76,9 +80,13 @@ pub async fn run(settings: Settings) -> Result<()> {
     if scopes.is_empty() {
         scopes.push(None);
     }
-    let readiness = Arc::new(Readiness::awaiting(scopes.len()));
+    let readiness = Arc::new(Readiness::awaiting(scopes.len(), context.settings.webhook.is_some()));
     info!(version = env!("CARGO_PKG_VERSION"), listen = %listener.local_addr()?, "Forewarm started");
 
+    let _webhook = context.settings.webhook.clone().map(|webhook| {
+        let namespaces = context.settings.namespaces.clone();
+        Task::spawn(webhook::run(context.client.clone(), webhook, namespaces, readiness.clone()))
+    });
     let scopes = scopes.into_iter().map(|namespace| scope::run(context.clone(), namespace, readiness.clone()));
     // Every write is one atomic call and the status is written first where that matters, so stopping needs no drain.
     tokio::select! {

@@ -1,7 +1,7 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use axum::Router;
 use axum::routing::get;
@@ -11,16 +11,23 @@ use tokio::net::TcpListener;
 
 use super::metrics::Metrics;
 
-/// Counts the namespaces whose policies have not been listed yet.
-pub struct Readiness(AtomicUsize);
+pub struct Readiness {
+    /// The namespaces whose policies have not been listed yet.
+    scopes: AtomicUsize,
+    awaits_webhook: AtomicBool,
+}
 
 impl Readiness {
-    pub fn awaiting(scopes: usize) -> Self {
-        Self(AtomicUsize::new(scopes))
+    pub fn awaiting(scopes: usize, webhook: bool) -> Self {
+        Self { scopes: scopes.into(), awaits_webhook: webhook.into() }
     }
 
     pub fn scope_is_ready(&self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
+        self.scopes.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    pub fn webhook_is_ready(&self) {
+        self.awaits_webhook.store(false, Ordering::Relaxed);
     }
 }
 
@@ -30,7 +37,10 @@ pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, readiness: Arc<
         Ok(text) => Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)),
         Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
     };
-    let ready = async move || match readiness.0.load(Ordering::Relaxed) {
+    let ready = async move || match readiness.scopes.load(Ordering::Relaxed) {
+        0 if readiness.awaits_webhook.load(Ordering::Relaxed) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "it is scaling, but the webhook does not work yet; the log says why\n")
+        }
         0 => (StatusCode::OK, "ok\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "the policies have not been listed yet; the log says why\n"),
     };

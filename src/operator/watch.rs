@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use futures::StreamExt;
+use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
@@ -35,12 +36,23 @@ pub enum Change<K> {
     Failed(ApiError),
 }
 
-pub async fn follow<K>(api: Api<K>, selector: Option<String>, mut on_change: impl FnMut(Change<K>))
+pub async fn follow<K>(api: Api<K>, selector: Option<String>, on_change: impl FnMut(Change<K>))
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let config =
-        watcher::Config { label_selector: selector, ..Default::default() }.timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
+    follow_selected(api, watcher::Config { label_selector: selector, ..Default::default() }, on_change).await;
+}
+
+/// Needs rights on that name only.
+pub async fn follow_one(api: Api<DynamicObject>, name: &str, on_change: impl FnMut(Change<DynamicObject>)) {
+    follow_selected(api, watcher::Config::default().fields(&format!("metadata.name={name}")), on_change).await;
+}
+
+async fn follow_selected<K>(api: Api<K>, selection: watcher::Config, mut on_change: impl FnMut(Change<K>))
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let config = selection.timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
     let mut events = watcher::watcher(api, config).boxed();
     let key_of = |object: &K| Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
     // A relist reports no deletions: they are whatever it leaves unconfirmed.

@@ -1,7 +1,9 @@
 //! The real operator against a real API server. There is no kubelet, so pods and their CPU are made up here.
 
 mod admission;
+mod certificates;
 mod examples;
+mod injection;
 #[path = "../kit/mod.rs"]
 mod kit;
 mod monitoring;

@@ -17,8 +17,11 @@ serviceAccount:
   annotations: {example.com/owner: platform}
 rbac:
   extraScaleTargets: [{apiGroup: argoproj.io, resource: rollouts}]
-podMonitoring: {enabled: true, interval: 15s}
-serviceMonitor: {enabled: true, interval: 45s, labels: {release: prometheus}}
+webhook: {enabled: true}
+gate:
+  resources: {requests: {cpu: 0.05, memory: 32Mi}, limits: {memory: 1Gi}}
+podMonitoring: {enabled: true, gates: true, interval: 15s}
+serviceMonitor: {enabled: true, gates: true, interval: 45s, labels: {release: prometheus}}
 resources:
   limits: {cpu: 1}
 nodeSelector: {kubernetes.io/os: linux}

@@ -10,6 +10,7 @@ pub mod contract;
 pub mod dns;
 pub mod gate;
 pub mod google;
+pub mod injector;
 pub mod metrics_api;
 pub mod operator;
 pub mod pubsub;

@@ -31,3 +31,18 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
 {{- end }}
+
+{{/*
+Not empty when the webhook is on. `helm upgrade --reuse-values` may leave .Values.webhook out.
+`auto` spares those who could not grant its cluster-wide rights, whose operator would never turn ready.
+*/}}
+{{- define "forewarm.hasWebhook" -}}
+{{- $choice := dig "webhook" "enabled" "auto" .Values.AsMap | toString -}}
+{{- $isClusterWide := or (empty .Values.watchNamespaces) .Values.crds.install .Values.rbac.aggregateToDefaultRoles -}}
+{{- if or (eq $choice "true") (and (eq $choice "auto") .Values.rbac.create $isClusterWide) }}yes{{ end -}}
+{{- end }}
+
+{{/* Cluster-wide, so it must differ between releases of one name in different namespaces. */}}
+{{- define "forewarm.webhookConfiguration" -}}
+{{ include "forewarm.name" . }}-webhook.{{ .Release.Namespace }}
+{{- end }}

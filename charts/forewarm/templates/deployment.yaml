@@ -48,6 +48,20 @@ spec:
             {{- with .Values.google.pubsubEndpoint }}
             - {{ printf "--pubsub-endpoint=%s" . | quote }}
             {{- end }}
+            {{- if include "forewarm.hasWebhook" . }}
+            - --webhook-configuration={{ include "forewarm.webhookConfiguration" . }}
+            - --webhook-secret={{ .Release.Namespace }}/{{ include "forewarm.name" . }}-webhook
+            - --gate-image={{ include "forewarm.image" . }}
+            {{- range $kind, $amounts := dig "gate" "resources" dict .Values.AsMap }}
+            {{- $pairs := list }}
+            {{- range $name, $amount := $amounts }}
+            {{- $pairs = append $pairs (printf "%s=%v" $name $amount) }}
+            {{- end }}
+            {{- with $pairs }}
+            - --gate-{{ $kind }}={{ join "," . }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -57,6 +71,11 @@ spec:
           ports:
             - name: metrics
               containerPort: 8080
+            {{- if include "forewarm.hasWebhook" . }}
+            {{- /* A private GKE cluster's control plane reaches pods only on this port and 443. */}}
+            - name: webhook
+              containerPort: 10250
+            {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5

@@ -14,7 +14,7 @@ metadata:
 rules:
   - apiGroups: [forewarm.dev]
     resources: [scalingpolicies]
-    verbs: [list, watch]
+    verbs: [{{ if include "forewarm.hasWebhook" $ }}get, {{ end }}list, watch]
   - apiGroups: [forewarm.dev]
     resources: [scalingpolicies/status]
     verbs: [patch]

@@ -1,0 +1,52 @@
+//! The admission webhook that gives labelled pods their gate. No fault here stops scaling: it only keeps `/readyz` false.
+
+mod certificates;
+mod keeper;
+mod listener;
+mod object;
+mod policies;
+mod review;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Client;
+use tokio::sync::watch;
+
+use self::keeper::Keeper;
+use self::policies::Policies;
+use self::review::Reviewer;
+use super::server::Readiness;
+use crate::inject::Options;
+
+/// API servers learn of a new `caBundle` from a watch, and nothing tells when they have.
+const BUNDLE_SPREADS: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct WebhookSettings {
+    pub listen: SocketAddr,
+    /// The name of the MutatingWebhookConfiguration.
+    pub configuration: String,
+    /// The namespace and name of the Secret that holds the certificates.
+    pub secret: (String, String),
+    pub certificate_lifetime: Duration,
+    pub gate: Options,
+}
+
+pub async fn run(client: Client, settings: WebhookSettings, namespaces: Vec<String>, readiness: Arc<Readiness>) {
+    let reviewer =
+        Arc::new(Reviewer { policies: Policies::new(client.clone(), namespaces), gate: settings.gate.clone() });
+    let (in_use, mut certificate) = watch::channel(None);
+    let serve = async {
+        let socket = listener::bind(settings.listen).await;
+        let serving = listener::serve(socket, certificate.clone(), reviewer);
+        let announce = async {
+            let _ = certificate.wait_for(Option::is_some).await;
+            tokio::time::sleep(BUNDLE_SPREADS).await;
+            readiness.webhook_is_ready();
+        };
+        tokio::join!(serving, announce);
+    };
+    tokio::join!(serve, Keeper::new(client, &settings, in_use).run());
+}

@@ -80,10 +80,12 @@ fn update(mut objects: Vec<&mut Value>, policies: &[Manifest], options: &Options
         };
         ensure!(
             !targets.is_empty(),
-            "policy {manifest} is for {} {}, which is not there; \
+            "policy {manifest} is for {} {} of {}, which is not there{}; \
              pass its manifest too, or check the namespace and spec.scaleTargetRef",
             target.kind,
-            target.name
+            target.name,
+            target.api_version,
+            candidates(&objects)
         );
         for index in targets {
             if let Some(other) = gated.insert(index, manifest) {
@@ -133,6 +135,16 @@ fn add(workload: &mut Value, spec: &Spec, gate: &Gate, options: &Options) -> Res
         tell(&format!("warning: {name}: {warning}"));
     }
     Ok(())
+}
+
+/// The first few workloads that are there, so that a typo shows.
+fn candidates(objects: &[&mut Value]) -> String {
+    let describe = |workload: &&mut Value| {
+        format!("{} of {}", label(workload), workload["apiVersion"].as_str().unwrap_or("no apiVersion"))
+    };
+    let workloads = objects.iter().filter(|object| object["spec"]["template"].is_object());
+    let found: Vec<String> = workloads.take(5).map(describe).collect();
+    if found.is_empty() { String::new() } else { format!(" (found {})", found.join(", ")) }
 }
 
 fn label(workload: &Value) -> String {

@@ -27,6 +27,7 @@ fn it_adds_the_gate_and_keeps_the_order_the_meaning_and_the_other_documents() {
     assert_eq!((code, stderr.as_str()), (0, ""));
     assert!(stdout.starts_with("# The consumer.\napiVersion: apps/v1\nkind: Deployment\n"), "{stdout}");
     assert!(stdout.contains("\nspec:\n  strategy:\n") && stdout.ends_with(&format!("{}---\n{other}", halves().1)));
+    assert_eq!(inject(GATED.replace('\n', "\r")), inject(GATED));
     let (before, after) = (parse(GATED), parse(&stdout));
     assert_eq!(pod(&after[0])["initContainers"][0]["name"], "forewarm-gate");
     assert_eq!(pod(&after[0])["containers"][0]["args"], pod(&before[0])["containers"][0]["args"]);
@@ -101,6 +102,7 @@ fn bad_input_prints_nothing_and_exits_1_with_a_cure() {
     for (input, words) in [
         (workload.to_owned(), &["no ScalingPolicy"][..]),
         (policy.to_owned(), &["Deployment worker", "pass its manifest"]),
+        (GATED.replacen("name: worker", "name: wroker", 1), &["found Deployment wroker of apps/v1"]),
         (GATED.replace("gate: {}", "period: 1m"), &["add `gate: {}`"]),
         (GATED.replace("gate: {}", "gate: {timeOut: 1m}"), &["did you mean timeout?"]),
         (

@@ -62,5 +62,6 @@ fn bad_arguments_exit_1_with_a_cure() {
         &forewarm(&["run", "--monitoring-endpoint", "localhost:1"], ""),
         &["--monitoring-endpoint", "a URL"],
     );
+    assert_refused(&forewarm(&["run", "--webhook-configuration", "a"], ""), &["--webhook-secret"]);
     assert_eq!(forewarm(&["--help"], "").code, 0);
 }

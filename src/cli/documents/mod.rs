@@ -56,7 +56,8 @@ pub fn print(documents: &[Document]) -> Result<String> {
 fn split(text: &str) -> Vec<Source> {
     let (mut sources, mut current) = (Vec::new(), Source::default());
     let is_remark = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
-    for mut line in text.lines() {
+    // To YAML, a carriage return alone ends a line too.
+    for mut line in text.replace("\r\n", "\n").split_terminator(['\n', '\r']) {
         let after_marker = line.strip_prefix("---").or(line.strip_prefix("..."));
         if let Some(rest) = after_marker.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t'])) {
             if !current.body.is_empty() {

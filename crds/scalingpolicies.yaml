@@ -44,6 +44,22 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.warmup.warmPods
+      name: Warm
+      priority: 1
+      type: integer
+    - jsonPath: .status.warmup.warmingPods
+      name: Warming
+      priority: 1
+      type: integer
+    - jsonPath: .status.warmup.timedOutPods
+      name: TimedOut
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="GateWorking")].reason
+      name: Gate
+      priority: 1
+      type: string
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -654,6 +670,7 @@ spec:
                       - SignalsAvailable
                       - ScalingLimited
                       - ScalingEffective
+                      - GateWorking
                       type: string
                   required:
                   - message
@@ -749,6 +766,15 @@ spec:
                 description: What settled the count, in one stable word.
                 maxLength: 64
                 type: string
+              rolloutWarnings:
+                description: >-
+                  What in the target's rollout settings works against the gate, each with its
+                  cure.
+                items:
+                  maxLength: 4096
+                  type: string
+                maxItems: 8
+                type: array
               signals:
                 items:
                   properties:
@@ -805,6 +831,48 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              warmup:
+                description: >-
+                  How warm the pods are, where there is a gate. Each running pod is one of warm,
+                  warming and timed out.
+                nullable: true
+                properties:
+                  judgedByAckTimes:
+                    description: Gates that cannot read those counters, and go by acknowledgement times.
+                    format: int32
+                    type: integer
+                  judgedByCompilerCounters:
+                    description: Gates that tell warm from the JVM's compiler counters.
+                    format: int32
+                    type: integer
+                  timedOutPods:
+                    description: >-
+                      Pods that reached gate.timeout and are not warm yet. Decisions count them as
+                      warm.
+                    format: int32
+                    type: integer
+                  ungatedPods:
+                    format: int32
+                    type: integer
+                  unreadableGates:
+                    description: Gates that have not answered for a while.
+                    format: int32
+                    type: integer
+                  warmPods:
+                    format: int32
+                    type: integer
+                  warmingPods:
+                    format: int32
+                    type: integer
+                required:
+                - judgedByAckTimes
+                - judgedByCompilerCounters
+                - timedOutPods
+                - ungatedPods
+                - unreadableGates
+                - warmPods
+                - warmingPods
+                type: object
               zeroedBy:
                 description: Who took the target to 0. Forewarm ends only its own zeros.
                 enum:

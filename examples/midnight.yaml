@@ -27,5 +27,7 @@ spec:
       ratePerReplica: 100
   warmup:
     period: 5m
+    # For pods with the label forewarm.dev/policy: imp-writer. A cold JVM then holds only a few messages.
+    gate: {}
   fallback:
     minReplicas: 20

@@ -27,6 +27,8 @@ pub use queue::{PubSub, Queue, WhenNoData};
 pub use schedule::{Opening, Schedule};
 pub use schema::crd;
 pub use spec::{Cpu, MAX_REPLICAS, Mode, ScalingPolicy, Spec, TargetRef};
-pub use status::{Condition, ConditionStatus, ConditionType, SignalStatus, Status, WindowStatus, ZeroedBy};
-pub use warmup::{Gate, Readiness};
+pub use status::{
+    Condition, ConditionStatus, ConditionType, SignalStatus, Status, WarmupStatus, WindowStatus, ZeroedBy,
+};
+pub use warmup::{Gate, Readiness, Warmup};
 pub use window::Window;

@@ -44,6 +44,15 @@ pub const MAX_REPLICAS: i32 = 1_000_000;
         json_path = ".status.conditions[?(@.type==\"SignalsAvailable\")].status"
     ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Warm", type_ = "integer", json_path = ".status.warmup.warmPods", priority = 1),
+    printcolumn(name = "Warming", type_ = "integer", json_path = ".status.warmup.warmingPods", priority = 1),
+    printcolumn(name = "TimedOut", type_ = "integer", json_path = ".status.warmup.timedOutPods", priority = 1),
+    printcolumn(
+        name = "Gate",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"GateWorking\")].reason",
+        priority = 1
+    ),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]

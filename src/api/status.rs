@@ -58,6 +58,14 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_window: Option<WindowStatus>,
 
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup: Option<WarmupStatus>,
+
+    /// What in the target's rollout settings works against the gate, each with its cure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), inner(length(max = MAX_MESSAGE_CHARS)))]
+    pub rollout_warnings: Vec<String>,
+
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), transform = keyed_by("type"))]
     pub conditions: Vec<Condition>,
@@ -139,6 +147,23 @@ pub struct WindowStatus {
     pub closes_at: Timestamp,
 }
 
+/// How warm the pods are, where there is a gate. Each running pod is one of warm, warming and timed out.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WarmupStatus {
+    pub warm_pods: i32,
+    pub warming_pods: i32,
+    /// Pods that reached gate.timeout and are not warm yet. Decisions count them as warm.
+    pub timed_out_pods: i32,
+    pub ungated_pods: i32,
+    /// Gates that have not answered for a while.
+    pub unreadable_gates: i32,
+    /// Gates that tell warm from the JVM's compiler counters.
+    pub judged_by_compiler_counters: i32,
+    /// Gates that cannot read those counters, and go by acknowledgement times.
+    pub judged_by_ack_times: i32,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
@@ -177,6 +202,7 @@ pub enum ConditionType {
     SignalsAvailable,
     ScalingLimited,
     ScalingEffective,
+    GateWorking,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

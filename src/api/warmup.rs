@@ -39,7 +39,7 @@ pub struct Gate {
     pub initial_messages: Option<i32>,
 
     /// The pod turns ready this long after the application started, warm or not. It also ends any hold.
-    #[serde(default = "three_minutes")]
+    #[serde(default = "Gate::default_timeout")]
     #[schemars(transform = Duration::above_zero)]
     pub timeout: Duration,
 
@@ -69,6 +69,12 @@ pub struct Gate {
         )
     )]
     pub hosts: Vec<String>,
+}
+
+impl Gate {
+    pub fn default_timeout() -> Duration {
+        Duration::from_secs(180)
+    }
 }
 
 /// Deliver nothing at first, for an application that warms itself. With both fields, the first to pass ends the hold.
@@ -118,10 +124,6 @@ fn port(_: &mut SchemaGenerator) -> Schema {
         "maxLength": 15,
         "pattern": PORT_NAME,
     })
-}
-
-fn three_minutes() -> Duration {
-    Duration::from_secs(180)
 }
 
 fn root() -> String {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Condition, SignalStatus, WindowStatus, ZeroedBy};
+use crate::api::{Condition, SignalStatus, WarmupStatus, WindowStatus, ZeroedBy};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +20,8 @@ pub struct Decision {
     pub next_window: Option<WindowStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zeroed_by: Option<ZeroedBy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmup: Option<WarmupStatus>,
     /// The floor and the ceiling in force.
     #[serde(skip)]
     pub bounds: (i32, i32),

@@ -7,9 +7,11 @@ mod conditions;
 mod cpu;
 mod decision;
 mod fleet;
+mod gates;
 mod max_age;
 mod observation;
 mod overrides;
+mod pod_gate;
 mod queue;
 mod signal;
 mod signals;
@@ -20,6 +22,7 @@ mod warmth;
 
 pub use decision::{Decision, Reason};
 pub use observation::{Observation, Phase, Pod, PodCpu, Poll, QueueReadings, Reading};
+pub use pod_gate::{Evidence, GateProblem, GateQueue, GateState, PodGate};
 
 use self::behavior::History;
 use self::bounds::Bounds;
@@ -27,7 +30,7 @@ use self::clock::Clock;
 use self::fleet::Fleet;
 use self::signals::{SignalMemory, Signals};
 use self::stages::{hold_within, note_restoring, shape};
-use self::warmth::{FirstReadiness, LivePod};
+use self::warmth::{LivePod, Warmth};
 use crate::api::{Mode, Pin, Policy, Status, ZeroedBy};
 
 /// What is carried from one decision to the next.
@@ -35,7 +38,7 @@ use crate::api::{Mode, Pin, Policy, Status, ZeroedBy};
 pub struct State {
     clock: Clock,
     history: History,
-    first_readiness: FirstReadiness,
+    warmth: Warmth,
     fleet: Fleet,
     signals: SignalMemory,
     zeroed_by: Option<ZeroedBy>,
@@ -68,13 +71,13 @@ pub fn decide(policy: &Policy, state: &mut State, observation: &Observation) -> 
         overrides::zero_owner(policy, seen, state.zeroed_by, state.history.is_first_sight() && bounds.lowest() == 0);
     let current = state.history.starting_count(seen, steering, spec, now);
 
-    let warmup = spec.warmup.period.0.as_secs_f64();
-    let pods = observation.pods.as_ref().map(|pods| state.first_readiness.classify(pods, warmup, &clock));
+    let pods = observation.pods.as_ref().map(|pods| state.warmth.classify(pods, &spec.warmup, &clock));
     state.fleet.update(seen, pods.as_deref(), now);
     let may_reach_zero = bounds.lowest() == 0 || spec.min_replicas == 0;
     let moment =
         Moment { policy, observation, clock, pods: pods.as_deref(), fleet: &state.fleet, current, may_reach_zero };
     let signals = Signals::read(&moment, &mut state.signals);
+    let (warmup, gate_working) = gates::report(&moment);
 
     let floor =
         signals.fallback.as_ref().filter(|fallback| fallback.replicas > bounds.floor.replicas).unwrap_or(&bounds.floor);
@@ -94,17 +97,21 @@ pub fn decide(policy: &Policy, state: &mut State, observation: &Observation) -> 
         desired_replicas: choice.replicas,
         reason: choice.reason,
         message: conditions::sentence(policy, observation, &signals, &choice),
-        conditions: vec![
+        conditions: [
             conditions::scaling_active(policy, observation, &choice),
             conditions::signals_available(&signals),
             limited,
             conditions::scaling_effective(&signals),
-        ],
+        ]
+        .into_iter()
+        .chain(gate_working)
+        .collect(),
         bounds: (floor.replicas.min(bounds.ceiling.replicas), bounds.ceiling.replicas),
         signals: signals.all.into_iter().map(|signal| signal.status).collect(),
         open_windows: bounds.open_windows,
         next_window: bounds.next_window,
         zeroed_by: state.zeroed_by,
+        warmup,
         steering,
         next_edge: bounds.next_edge,
     }

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::pod_gate::PodGate;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Observation {
@@ -58,6 +60,9 @@ pub struct Pod {
     pub ready_changed_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub cpu: PodCpu,
+    /// Boxed, since the operator keeps one of these for every pod, with a gate or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Box<PodGate>>,
 }
 
 impl Default for Pod {
@@ -71,6 +76,7 @@ impl Default for Pod {
             started_at: None,
             ready_changed_at: None,
             cpu: PodCpu::default(),
+            gate: None,
         }
     }
 }
@@ -137,6 +143,6 @@ impl Reading {
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -6,15 +6,23 @@ use jiff::Timestamp;
 
 use super::clock::{Clock, Seconds};
 use super::observation::{Phase, Pod};
+use super::pod_gate::{GateState, PodGate};
+use crate::api::{Gate, Readiness, Warmup};
 
 /// A pod first seen ready longer than this after its start is taken to have flapped, not to have started slowly.
 const SLOWEST_START: Seconds = 900.0;
 /// A pod is created unready, so a change this soon after its start is not a loss of readiness.
 const INITIAL_READINESS_DELAY: Seconds = 30.0;
 
-/// Kubernetes keeps only the latest change of readiness, so the first has to be remembered.
 #[derive(Clone, Debug, Default)]
-pub(super) struct FirstReadiness(BTreeMap<(String, Option<Timestamp>), Option<Seconds>>);
+pub(super) struct Warmth(BTreeMap<(String, Option<Timestamp>), Past>);
+
+#[derive(Clone, Debug)]
+struct Past {
+    /// Kubernetes keeps only the latest change of readiness, so the first has to be remembered.
+    first_ready: Option<Seconds>,
+    was_warm: bool,
+}
 
 /// A pod that is neither terminating nor finished.
 pub(super) struct LivePod<'a> {
@@ -22,6 +30,12 @@ pub(super) struct LivePod<'a> {
     pub running_since: Option<Seconds>,
     /// In the future while it is warming, and absent until it has been ready.
     pub warm_at: Option<Seconds>,
+    /// Absent when it has none.
+    pub gate: Option<&'a PodGate>,
+    /// The same, if its reading can be gone by.
+    pub reading: Option<&'a PodGate>,
+    /// Its gate is not warm, and is no longer waited for.
+    pub timed_out: bool,
 }
 
 impl LivePod<'_> {
@@ -30,21 +44,51 @@ impl LivePod<'_> {
     }
 }
 
-impl FirstReadiness {
-    pub fn classify<'a>(&mut self, pods: &'a [Pod], period: Seconds, clock: &Clock) -> Vec<LivePod<'a>> {
+impl Warmth {
+    pub fn classify<'a>(&mut self, pods: &'a [Pod], warmup: &Warmup, clock: &Clock) -> Vec<LivePod<'a>> {
         let before = std::mem::take(&mut self.0);
         let live = pods.iter().filter(|pod| !pod.deleting && !matches!(pod.phase, Phase::Failed | Phase::Succeeded));
         live.map(|pod| {
-            let started = pod.started_at.map(|at| clock.at(at)).or(pod.ready.then_some(f64::NEG_INFINITY));
-            let running_since = started.filter(|_| pod.phase != Phase::Pending);
             // A restarted container is cold again.
             let key = (pod.name.clone(), pod.started_at);
-            let first_ready = running_since.and_then(|started| first_ready(pod, started, before.get(&key), clock));
-            self.0.insert(key, first_ready);
-            LivePod { pod, running_since, warm_at: first_ready.map(|at| at + period) }
+            let (live, past) = classify(pod, before.get(&key), warmup, clock);
+            self.0.insert(key, past);
+            live
         })
         .collect()
     }
+}
+
+fn classify<'a>(pod: &'a Pod, past: Option<&Past>, warmup: &Warmup, clock: &Clock) -> (LivePod<'a>, Past) {
+    let started = pod.started_at.map(|at| clock.at(at)).or(pod.ready.then_some(f64::NEG_INFINITY));
+    let running_since = started.filter(|_| pod.phase != Phase::Pending);
+    let seen = past.map(|past| &past.first_ready);
+    let first_ready = running_since.and_then(|started| first_ready(pod, started, seen, clock));
+
+    let gate = pod.gate.as_deref().filter(|gate| gate.missing.is_none());
+    let reading = gate.filter(|gate| gate.is_current(pod.started_at, clock.wall));
+    let (now, period) = (clock.now(), warmup.period.0.as_secs_f64());
+    let timeout = warmup.gate.as_ref().map_or(Gate::default_timeout(), |gate| gate.timeout).0.as_secs_f64();
+    let deadline = pod.started_at.map_or(f64::INFINITY, |at| clock.at(at) + timeout);
+    let is_cold = reading.is_some_and(|gate| gate.state != Some(GateState::Warm));
+    // A gate keeps the timeout that it was injected with, which may be shorter than the policy's is now.
+    let timed_out = is_cold && (deadline <= now || reading.is_some_and(|gate| gate.timed_out));
+    let ready_means_warm = warmup.gate.as_ref().is_some_and(|gate| gate.readiness == Readiness::WhenWarm);
+
+    let warm_at = first_ready.map(|ready| match (gate, reading) {
+        (None, _) => ready + period,
+        _ if timed_out => deadline.min(now).max(ready),
+        _ if is_cold => deadline,
+        _ if reading.is_some() || ready_means_warm => ready,
+        // A gate that falls silent makes no warm pod cold.
+        _ if past.is_some_and(|past| past.was_warm) => ready,
+        // Its first read is moments away, and until then a cold pod's CPU must not be taken for load.
+        (Some(gate), _) if *gate == PodGate::default() => deadline,
+        _ => deadline.min(ready + period).max(ready),
+    });
+    let live = LivePod { pod, running_since, warm_at, gate, reading, timed_out };
+    let was_warm = live.is_warm(now);
+    (live, Past { first_ready, was_warm })
 }
 
 fn first_ready(pod: &Pod, started: Seconds, seen: Option<&Option<Seconds>>, clock: &Clock) -> Option<Seconds> {

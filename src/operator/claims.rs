@@ -99,6 +99,12 @@ impl Claims {
         }
     }
 
+    /// The generation of a policy's target, once a change to it has been seen.
+    pub fn target_generation(&self, policy: &Key) -> Option<i64> {
+        let tables = self.tables();
+        tables.by_workload.get(tables.by_claimant.get(&(Kind::ScalingPolicy, policy.clone()))?)?.generation
+    }
+
     pub fn set_blindness(&self, blindness: Option<ApiError>) {
         self.tables().blindness = blindness;
     }

@@ -1,6 +1,7 @@
 //! A target's pods, cut down to the fields that a decision uses.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,15 +11,25 @@ use serde::Deserialize;
 use tokio::sync::{Notify, watch};
 
 use super::api_call::ApiError;
+use super::fitting::Fitting;
 use super::watch::{Change, follow};
 use crate::decide::{Phase, Pod, PodCpu};
-use crate::sources::cpu::CpuAmount;
+use crate::gate::contract::layout::SIDECAR;
+use crate::sources::cpu::{CpuAmount, counts};
+use crate::sources::quote;
 
 #[derive(Default)]
 pub struct Pods {
-    pub by_name: BTreeMap<String, Pod>,
+    pub by_name: BTreeMap<String, (Pod, Fitting)>,
     pub is_listed: bool,
     pub failure: Option<ApiError>,
+}
+
+impl Pods {
+    /// Of the pods whose gates can be read.
+    pub fn addresses(&self) -> impl Iterator<Item = (&String, IpAddr)> {
+        self.by_name.iter().filter_map(|(name, (_, fitting))| Some((name, fitting.address()?)))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -50,6 +61,9 @@ struct PodStatus {
     start_time: Option<Timestamp>,
     conditions: Vec<PodCondition>,
     container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+    #[serde(rename = "podIP")]
+    pod_ip: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,6 +84,12 @@ struct ContainerStatus {
 #[derive(Clone, Debug, Default, Deserialize)]
 struct ContainerState {
     running: Option<Running>,
+    waiting: Option<Waiting>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Waiting {
+    reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -103,10 +123,10 @@ pub async fn follow_pods(
     .await;
 }
 
-fn cut_down(pod: &Object<PodSpec, PodStatus>, only: Option<&str>) -> Pod {
+fn cut_down(pod: &Object<PodSpec, PodStatus>, only: Option<&str>) -> (Pod, Fitting) {
     let status = pod.status.clone().unwrap_or_default();
     let readiness = status.conditions.iter().find(|condition| condition.r#type == "Ready");
-    Pod {
+    let cut = Pod {
         name: pod.metadata.name.clone().unwrap_or_default(),
         phase: status.phase,
         deleting: pod.metadata.deletion_timestamp.is_some(),
@@ -119,12 +139,28 @@ fn cut_down(pod: &Object<PodSpec, PodStatus>, only: Option<&str>) -> Pod {
         started_at: started_at(&status, only),
         ready_changed_at: readiness.and_then(|condition| condition.last_transition_time),
         cpu: PodCpu { request_millis: request_millis(&pod.spec, only), ..PodCpu::default() },
+        gate: None,
+    };
+    (cut, fitting(pod, &status))
+}
+
+fn fitting(pod: &Object<PodSpec, PodStatus>, status: &PodStatus) -> Fitting {
+    if !pod.spec.init_containers.iter().chain(&pod.spec.containers).any(|container| container.name == SIDECAR) {
+        return Fitting::without_gate(&pod.metadata);
     }
+    let all = status.init_container_statuses.iter().chain(&status.container_statuses);
+    let stuck = all.filter(|container| container.name.starts_with(SIDECAR)).find_map(|container| {
+        let reason = container.state.waiting.as_ref()?.reason.as_deref()?;
+        let is_routine = matches!(reason, "PodInitializing" | "ContainerCreating");
+        (!is_routine).then(|| format!("{} is in {}", container.name, quote(reason)))
+    });
+    let is_running = status.phase == Phase::Running && pod.metadata.deletion_timestamp.is_none();
+    stuck.map_or(Fitting::Gate(status.pod_ip.parse().ok().filter(|_| is_running)), Fitting::Stuck)
 }
 
 /// The latest start among the containers that count, and none while one of them is down.
 fn started_at(status: &PodStatus, only: Option<&str>) -> Option<Timestamp> {
-    let counted = status.container_statuses.iter().filter(|container| only.is_none_or(|name| container.name == name));
+    let counted = status.container_statuses.iter().filter(|container| counts(&container.name, only));
     let starts: Option<Vec<Timestamp>> =
         counted.map(|container| container.state.running.as_ref()?.started_at).collect();
     starts?.into_iter().max().or(status.start_time)
@@ -132,9 +168,9 @@ fn started_at(status: &PodStatus, only: Option<&str>) -> Option<Timestamp> {
 
 fn request_millis(spec: &PodSpec, only: Option<&str>) -> Option<f64> {
     let sidecars = spec.init_containers.iter().filter(|container| container.restart_policy == "Always");
-    let mut containers = spec.containers.iter().chain(sidecars);
+    let mut containers = spec.containers.iter().chain(sidecars).filter(|container| counts(&container.name, only));
     match only {
-        Some(name) => containers.find(|container| container.name == name)?.resources.requests.millis(),
+        Some(_) => containers.next()?.resources.requests.millis(),
         None => spec
             .resources
             .requests

@@ -89,6 +89,9 @@ impl Reporter {
             let severity = if CHOSEN.contains(&problem.reason.as_str()) { Severity::Normal } else { Severity::Warning };
             events::publish(&self.client, definition, severity, &problem.reason, &problem.message);
         }
+        for warning in status.rollout_warnings.iter().filter(|new| !self.latest.rollout_warnings.contains(new)) {
+            events::publish(&self.client, definition, Severity::Warning, "RolloutSettings", warning);
+        }
         for before in self.latest.conditions.iter().filter(|before| before.is_problem()) {
             if let Some(now) = status.condition(before.kind).filter(|now| !now.is_problem()) {
                 let key = &definition.key;

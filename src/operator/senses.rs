@@ -9,12 +9,14 @@ use tokio::sync::{Notify, watch};
 use tokio::time::MissedTickBehavior;
 
 use super::Context;
+use super::gates::{Gates, poll_gates};
 use super::metrics::PolicyMetrics;
 use super::pods::{Pods, follow_pods};
+use super::rollout::{RolloutQuery, check_rollout};
 use super::task::Task;
 use super::watch::Key;
 use crate::api::{PubSub, Spec};
-use crate::decide::{Observation, Poll, QueueReadings};
+use crate::decide::{Observation, Pod, Poll, QueueReadings};
 use crate::sources::cpu::{self, Usage};
 use crate::sources::pubsub::Subscription;
 
@@ -24,6 +26,8 @@ pub struct Senses {
     wake: Arc<Notify>,
     metrics: PolicyMetrics,
     pods: Option<Sense<PodQuery, Pods>>,
+    gates: Option<Sense<PodQuery, Gates>>,
+    rollout: Option<Sense<RolloutQuery, Option<Vec<String>>>>,
     cpu: Option<Sense<PodQuery, (Usage, Poll)>>,
     queues: BTreeMap<String, Sense<(PubSub, bool), QueueReadings>>,
 }
@@ -61,23 +65,37 @@ impl<Query: PartialEq + Clone, Seen> Sense<Query, Seen> {
 
 impl Senses {
     pub fn new(context: Arc<Context>, key: Key, wake: Arc<Notify>, metrics: PolicyMetrics) -> Self {
-        Self { context, key, wake, metrics, pods: None, cpu: None, queues: BTreeMap::new() }
+        Self { context, key, wake, metrics, pods: None, gates: None, rollout: None, cpu: None, queues: BTreeMap::new() }
     }
 
     pub fn stop(&mut self) {
         (self.pods, self.cpu, self.queues) = (None, None, BTreeMap::new());
+        (self.gates, self.rollout) = (None, None);
     }
 
     /// Starts what the spec needs, and stops the rest.
-    pub fn attend_to(&mut self, spec: &Spec, selector: Option<&str>) {
+    pub fn attend_to(&mut self, spec: &Spec, selector: Option<&str>, target_generation: Option<i64>) {
         let container = spec.cpu.as_ref().and_then(|cpu| cpu.container.clone());
         let query = selector.map(|selector| PodQuery { selector: selector.to_owned(), container });
-        let needs_pods = spec.cpu.is_some() || spec.queues.iter().any(|queue| queue.max_age.is_some());
+        let needs_pods =
+            spec.cpu.is_some() || spec.warmup.gate.is_some() || spec.queues.iter().any(|queue| queue.max_age.is_some());
         let (pods, cpu, mut queues) = (self.pods.take(), self.cpu.take(), std::mem::take(&mut self.queues));
         let pending = Poll { pending: true, error: None };
 
         self.pods = query.clone().filter(|_| needs_pods).map(|query| {
             Sense::keep_or_start(pods, query, Pods::default(), |query, seen| self.watch_pods(query, seen))
+        });
+        // Also where the policy has no gate, since its pods may.
+        let (gates, rollout) = (self.gates.take(), self.rollout.take());
+        self.gates = self.pods.as_ref().map(|pods| {
+            Sense::keep_or_start(gates, pods.query.clone(), Gates::new(), |_, seen| {
+                poll_gates(pods.seen.clone(), seen, self.wake.clone(), self.metrics.clone())
+            })
+        });
+        self.rollout = RolloutQuery::new(spec, target_generation).map(|query| {
+            Sense::keep_or_start(rollout, query, None, |query, seen| {
+                check_rollout(self.context.client.clone(), self.key.namespace.clone(), query, seen, self.wake.clone())
+            })
         });
         self.cpu = query.filter(|_| spec.cpu.is_some()).map(|query| {
             Sense::keep_or_start(cpu, query, (Usage::new(), pending.clone()), |query, seen| self.poll_cpu(query, seen))
@@ -103,8 +121,7 @@ impl Senses {
             (Some(cpu), Some(pods)) => Poll { pending: cpu.1.pending || !pods.is_listed, ..cpu.1.clone() },
             _ => Poll::failed("the target's scale has no pod selector; set labelSelectorPath in its CRD".to_owned()),
         };
-        let mut pods: Option<Vec<_>> =
-            pods.filter(|pods| pods.is_listed).map(|pods| pods.by_name.values().cloned().collect());
+        let mut pods: Option<Vec<_>> = pods.filter(|pods| pods.is_listed).map(|pods| self.with_gates(&pods, spec));
         for pod in pods.iter_mut().flatten() {
             let usage = cpu.as_ref().and_then(|cpu| cpu.0.get(&pod.name));
             (pod.cpu.usage_millis, pod.cpu.at) = usage.map(|usage| (usage.value, usage.at)).unzip();
@@ -120,6 +137,21 @@ impl Senses {
             cpu: cpu_poll,
             queues: queues.collect(),
         }
+    }
+
+    /// `None` while the target is being read.
+    pub fn rollout_warnings(&self) -> Option<Vec<String>> {
+        self.rollout.as_ref().map_or(Some(Vec::new()), |rollout| rollout.seen.borrow().clone())
+    }
+
+    fn with_gates(&self, pods: &Pods, spec: &Spec) -> Vec<Pod> {
+        let gates = self.gates.as_ref().map(|gates| gates.seen.borrow());
+        let policy = spec.warmup.gate.as_ref().map(|_| self.key.name.as_str());
+        let each = pods.by_name.values().map(|(pod, fitting)| {
+            let reading = gates.as_ref().and_then(|gates| gates.get(&pod.name)).map(|read| &read.gate);
+            Pod { gate: fitting.observe(reading, policy).map(Box::new), ..pod.clone() }
+        });
+        each.collect()
     }
 
     fn watch_pods(&self, query: PodQuery, seen: watch::Sender<Pods>) -> impl Future<Output = ()> + use<> {

@@ -29,7 +29,13 @@ pub fn this_second() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
 }
 
-pub fn decided(before: &Status, policy: &Policy, replicas: i32, decision: &Decision) -> Status {
+pub fn decided(
+    before: &Status,
+    policy: &Policy,
+    replicas: i32,
+    decision: &Decision,
+    rollout_warnings: Option<Vec<String>>,
+) -> Status {
     let warnings: String = policy.warnings.iter().map(|warning| format!(" Warning: {warning}.")).collect();
     let ready = Condition::new(Ready, True, "Valid", format!("The spec is valid and the target exists.{warnings}"));
     Status {
@@ -43,6 +49,8 @@ pub fn decided(before: &Status, policy: &Policy, replicas: i32, decision: &Decis
         signals: decision.signals.clone(),
         open_windows: decision.open_windows.clone(),
         next_window: decision.next_window.clone(),
+        warmup: decision.warmup,
+        rollout_warnings: rollout_warnings.unwrap_or_else(|| before.rollout_warnings.clone()),
         conditions: [ready].into_iter().chain(decision.conditions.iter().cloned()).collect(),
     }
 }

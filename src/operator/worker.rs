@@ -90,7 +90,7 @@ impl Worker {
 
     async fn steer(&mut self, definition: &Definition, policy: &Policy) -> Result<Duration, Obstacle> {
         let scale = self.target(definition, policy).read().await?;
-        self.senses.attend_to(&policy.spec, scale.selector.as_deref());
+        self.senses.attend_to(&policy.spec, scale.selector.as_deref(), self.claims.target_generation(&definition.key));
         let other_autoscaler = self.claims.other_autoscaler(&definition.key).map_err(|error| {
             let cure = "let the operator list and watch them";
             Obstacle::passing(
@@ -101,7 +101,8 @@ impl Worker {
         let observation = self.senses.observe(&policy.spec, scale.replicas, other_autoscaler);
         let mut state = self.state.clone();
         let decision = decide(policy, &mut state, &observation);
-        let mut status = status::decided(self.reporter.latest(), policy, scale.replicas, &decision);
+        let warnings = self.senses.rollout_warnings();
+        let mut status = status::decided(self.reporter.latest(), policy, scale.replicas, &decision, warnings);
 
         let (desired, mut wait) = (decision.desired_replicas, TICK);
         if decision.steering && desired != scale.replicas {

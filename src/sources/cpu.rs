@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::{Cause, SourceError, TIMEOUT, quote, root_cause};
 use crate::api::Quantity;
 use crate::decide::Reading;
+use crate::gate::contract::layout::SIDECAR;
 
 /// Millicores by pod name.
 pub type Usage = BTreeMap<String, Reading>;
@@ -72,9 +73,14 @@ pub async fn read(
     Ok(pods.into_iter().filter_map(|pod| usage(pod, container)).collect())
 }
 
+/// The gate's containers say nothing of the application's load, and their small requests would skew its share.
+pub fn counts(container: &str, only: Option<&str>) -> bool {
+    only.map_or(!container.starts_with(SIDECAR), |name| container == name)
+}
+
 fn usage(pod: PodMetrics, only: Option<&str>) -> Option<(String, Reading)> {
     let mut containers = pod.containers?;
-    containers.retain(|container| only.is_none_or(|name| container.name == name));
+    containers.retain(|container| counts(&container.name, only));
     let value = containers.iter().map(|container| container.usage.millis()).sum::<Option<f64>>()?;
     (!containers.is_empty()).then_some((pod.metadata.name, Reading { value, at: pod.timestamp }))
 }

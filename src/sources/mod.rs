@@ -1,6 +1,7 @@
 //! Outside systems, each giving timestamped readings.
 
 pub mod cpu;
+pub mod gate;
 pub mod google;
 pub mod pubsub;
 

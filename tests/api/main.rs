@@ -3,6 +3,7 @@
 mod admission;
 mod certificates;
 mod examples;
+mod gates;
 mod injection;
 #[path = "../kit/mod.rs"]
 mod kit;

@@ -43,6 +43,23 @@ fn nights_lowers_the_floor_from_23_to_9() {
 }
 
 #[test]
+fn a_gates_reading_decides_whether_its_pods_cpu_is_load() {
+    let policy = manifest("a", "maxReplicas: 9, cpu: {targetUtilization: 50}, warmup: {gate: {readiness: Immediate}}");
+    let line = |state: &str| {
+        let queue = json!({"name": "imps", "ackedPerSecond": 97.5, "outstanding": 1000, "oldestAgeSeconds": 12});
+        let gate = json!({"state": state, "at": "2026-06-10T15:01:58Z", "queues": [queue], "newer": true});
+        let cpu = json!({"requestMillis": 100, "usageMillis": 200});
+        let pod = json!({"name": "a", "startedAt": "2026-06-10T15:00:00Z", "cpu": cpu, "gate": gate});
+        format!("{}\n", json!({"time": "2026-06-10T15:02:00Z", "replicas": 1, "pods": [pod]}))
+    };
+    let outcome = replay(&policy, &[], line("Holding") + &line("Ramping") + &line("Warm"));
+    assert_eq!(counts(&outcome), [1, 1, 4]);
+    let last: Value = serde_json::from_str(outcome.stdout.lines().last().unwrap()).unwrap();
+    assert_eq!((&last["warmup"]["warmPods"], &last["conditions"][4]["type"]), (&json!(1), &json!("GateWorking")));
+    assert_refused(&replay(&policy, &[], line("warm")), &["pods[0].gate.state", "Warm"]);
+}
+
+#[test]
 fn each_decision_is_flushed_before_the_next_line_comes() {
     let policy = file(MIDNIGHT);
     let mut command = Command::new(env!("CARGO_BIN_EXE_forewarm"));

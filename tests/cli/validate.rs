@@ -91,6 +91,7 @@ fn what_is_probably_not_meant_is_allowed_with_a_warning() {
             "    - {name: b, maxAge: 1m, pubsub: {subscription: projects/ads/subscriptions/imp-log}}\n  warmup:",
             "earlier queue",
         ),
+        ("gate: {}", "gate: {hold: {for: 3m}}", "raise the timeout"),
         ("  warmup:", "  behavior: {scaleDown: {tolerance: 5}}\n  warmup:", "0.05"),
     ] {
         let outcome = validate(MIDNIGHT.replace(from, to));

@@ -222,7 +222,7 @@ pub fn container(name: &str, script: &str, resources: Value) -> Value {
     })
 }
 
-fn pod_spec(containers: &[Value]) -> Value {
+pub fn pod_spec(containers: &[Value]) -> Value {
     json!({
         "containers": containers,
         "terminationGracePeriodSeconds": 0,

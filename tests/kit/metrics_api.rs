@@ -33,11 +33,12 @@ static REGISTERED: LazyLock<()> = LazyLock::new(|| {
     eventually(|| request("GET", ROOT, &Value::Null), Result::is_ok).unwrap();
 });
 
-/// Reports this use for the pods that `Namespace::create_warm_pod` makes.
+/// Reports this use for the pods that `Namespace::create_warm_pod` makes, and beside it a busy gate, which must not count.
 pub fn set_cpu(namespace: &Namespace, app: &str, pods: i64, percent: u64) {
     LazyLock::force(&REGISTERED);
     let usage = json!({"cpu": format!("{}n", percent * 10_000_000), "memory": "1Mi"});
-    let pod = |index| json!({"metadata": {"name": format!("{app}-{index}")}, "window": "15s", "containers": [{"name": "app", "usage": usage}]});
+    let gate = json!({"name": "forewarm-gate", "usage": {"cpu": "1"}});
+    let pod = |index| json!({"metadata": {"name": format!("{app}-{index}")}, "window": "15s", "containers": [{"name": "app", "usage": usage}, gate]});
     PODS.lock().unwrap().insert(namespace.name.clone(), (0..pods).map(pod).collect());
 }
 

@@ -11,6 +11,7 @@ pub mod dns;
 pub mod gate;
 pub mod google;
 pub mod injector;
+pub mod meter;
 pub mod metrics_api;
 pub mod operator;
 pub mod pubsub;

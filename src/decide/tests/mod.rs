@@ -1,5 +1,6 @@
 mod behavior;
 mod cpu;
+mod gates;
 mod max_age;
 mod overrides;
 mod properties;

@@ -8,7 +8,7 @@ use prometheus::core::{MetricVec, MetricVecBuilder};
 use prometheus::{CounterVec, GaugeVec, IntGauge, Opts, Registry, Result};
 
 use super::Figures;
-use crate::api::{ConditionStatus, SignalStatus};
+use crate::api::{ConditionStatus, SignalStatus, WarmupStatus};
 
 type Labels<'a> = &'a [(&'static str, &'a str)];
 
@@ -39,6 +39,9 @@ impl<'a> Series<'a> {
             self.add_windows(figures)?;
         }
         status.signals.iter().try_for_each(|signal| self.add_signal(signal))?;
+        if let Some(warmup) = &status.warmup {
+            self.add_warmup(warmup, status.rollout_warnings.len() as f64)?;
+        }
         for condition in &status.conditions {
             let labels = [("condition", &*format!("{:?}", condition.kind)), ("reason", &condition.reason)];
             let value =
@@ -88,6 +91,22 @@ impl<'a> Series<'a> {
         }
         let next = figures.status.next_window.as_ref().map(|next| next.opens_at.as_second() as f64);
         self.gauge("forewarm_next_window_timestamp_seconds", "When the next window opens.", &[], next)
+    }
+
+    fn add_warmup(&mut self, warmup: &WarmupStatus, warnings: f64) -> Result<()> {
+        for (state, pods) in
+            [("warm", warmup.warm_pods), ("warming", warmup.warming_pods), ("timed_out", warmup.timed_out_pods)]
+        {
+            self.gauge("forewarm_pods", "Running pods, by how warm they are.", &[("state", state)], Some(pods))?;
+        }
+        for (evidence, gates) in
+            [("compiler_counters", warmup.judged_by_compiler_counters), ("ack_times", warmup.judged_by_ack_times)]
+        {
+            self.gauge("forewarm_gates", "Gates, by how they tell warm.", &[("judged_by", evidence)], Some(gates))?;
+        }
+        self.gauge("forewarm_ungated_pods", "Pods with no gate.", &[], Some(warmup.ungated_pods))?;
+        self.gauge("forewarm_unreadable_gates", "Gates that do not answer.", &[], Some(warmup.unreadable_gates))?;
+        self.gauge("forewarm_rollout_warnings", "Rollout settings that work against the gate.", &[], Some(warnings))
     }
 
     fn add_signal(&mut self, signal: &SignalStatus) -> Result<()> {

@@ -28,7 +28,7 @@ use tokio::signal::unix::{SignalKind, signal};
 #[command(name = "forewarm-gate", version)]
 enum Command {
     /// Be the sidecar
-    Run(settings::Settings),
+    Run(Box<settings::Settings>),
     /// In the application's image: copy its trust stores, and add the gate's certificate
     Trust(trust::Arguments),
     /// As the application's user: copy the JVM's counters to where the sidecar can read them
@@ -42,7 +42,7 @@ fn main() -> ExitCode {
         _ => tracing::Level::INFO,
     });
     let outcome = match command {
-        Command::Run(settings) => until_stopped(sidecar::run(settings)),
+        Command::Run(settings) => until_stopped(sidecar::run(*settings)),
         Command::Trust(arguments) => trust::run(arguments),
         Command::CopyCounters => {
             until_stopped(async { match tokio::task::spawn_blocking(jvm::copy_forever).await?? {} })

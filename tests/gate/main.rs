@@ -1,6 +1,13 @@
 //! The real gate between real Pub/Sub clients and a fake server, as processes on this machine.
 
+mod clients;
+mod emulator;
+mod failing;
 mod fake;
 mod fake_protocol;
 #[path = "../kit/mod.rs"]
 mod kit;
+mod limiting;
+mod passing;
+mod rig;
+mod trust;

@@ -5,25 +5,34 @@ use std::collections::HashMap;
 use crate::clock::Seconds;
 use crate::wire::AckKey;
 
+/// Names one stream to Pub/Sub.
+pub type StreamId = u32;
+
 #[derive(Default)]
 pub struct Held(HashMap<AckKey, Lease>);
 
-struct Lease {
-    published: Seconds,
-    expires: Seconds,
+pub struct Lease {
+    pub published: Seconds,
+    pub expires: Seconds,
+    /// None from a unary Pull.
+    pub stream: Option<StreamId>,
 }
 
 impl Held {
-    /// Under 1 MiB of table. A pod that holds more is reported as holding this many.
+    /// About 1 MiB of table. A pod that holds more is reported as holding this many.
     pub const CAPACITY: u64 = 28_000;
 
     pub fn count(&self) -> u64 {
         self.0.len() as u64
     }
 
-    pub fn insert(&mut self, key: AckKey, published: Seconds, expires: Seconds) {
+    pub fn count_from(&self, stream: StreamId) -> u64 {
+        self.0.values().filter(|lease| lease.stream == Some(stream)).count() as u64
+    }
+
+    pub fn insert(&mut self, key: AckKey, lease: Lease) {
         if self.count() < Self::CAPACITY {
-            self.0.insert(key, Lease { published, expires });
+            self.0.insert(key, lease);
         }
     }
 

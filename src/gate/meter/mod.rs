@@ -5,5 +5,5 @@ mod rates;
 #[cfg(test)]
 mod tests;
 
-pub use held::Held;
+pub use held::{Held, Lease, StreamId};
 pub use rates::Rates;

@@ -44,8 +44,8 @@ fn silence_is_no_arrivals_only_if_the_pod_had_room() {
 #[test]
 fn a_message_is_held_until_its_lease_ends() {
     let mut held = Held::default();
-    held.insert(AckKey::of(b"dropped"), 1.0, 10.0);
-    held.insert(AckKey::of(b"extended"), 5.0, 10.0);
+    held.insert(AckKey::of(b"dropped"), Lease { published: 1.0, expires: 10.0, stream: None });
+    held.insert(AckKey::of(b"extended"), Lease { published: 5.0, expires: 10.0, stream: None });
     held.extend(AckKey::of(b"extended"), 60.0);
     held.drop_expired(20.0);
     assert_eq!((held.count(), held.oldest_age(20.0)), (1, 15.0));
@@ -54,6 +54,8 @@ fn a_message_is_held_until_its_lease_ends() {
 #[test]
 fn the_table_stops_growing() {
     let mut held = Held::default();
-    (0..100_000_u32).for_each(|number| held.insert(AckKey::of(&number.to_be_bytes()), 0.0, 1.0));
+    for number in 0..100_000_u32 {
+        held.insert(AckKey::of(&number.to_be_bytes()), Lease { published: 0.0, expires: 1.0, stream: None });
+    }
     assert_eq!(held.count(), Held::CAPACITY);
 }

@@ -8,16 +8,18 @@ use std::collections::BTreeMap;
 
 use super::ramp::binds;
 use crate::clock::Seconds;
+use crate::meter::{Held, StreamId};
 
-/// Longer than a message's way from Pub/Sub to the pod.
-const QUIET: Seconds = 0.05;
+/// A stream that has delivered its whole limit has no more on the way, unless Pub/Sub keeps limits very loosely.
+const QUIET_WHEN_FULL: Seconds = 0.03;
+/// Where messages of earlier streams make up the limit, only silence shows that Pub/Sub counts them too.
+const QUIET_WHEN_PERHAPS_FULL: Seconds = 0.5;
 const LONGEST_ACK_DELAY: Seconds = 1.0;
 const RETRY_AFTER: Seconds = 3.0;
 const LONGEST_REOPENING: Seconds = 2.0;
 /// After this long with no traffic, a delivery at the very moment of the cut is too unlikely to wait for.
 const IDLE: Seconds = 30.0;
 
-pub type StreamId = u64;
 pub const UNLIMITED: u64 = u64::MAX;
 
 #[derive(Default)]
@@ -54,8 +56,8 @@ enum Change {
 }
 
 /// What the pod holds, and how long ago a delivery, or an acknowledgement that may cause one, last passed.
-pub struct Traffic {
-    pub outstanding: u64,
+pub struct Traffic<'a> {
+    pub held: &'a Held,
     pub peak_outstanding: u64,
     pub quiet_for: Seconds,
 }
@@ -99,11 +101,7 @@ impl Streams {
             Change::None if !self.lag_behind(limit) => Change::None,
             Change::None if granted == 0 || traffic.quiet_for >= IDLE => self.cut(limit, now),
             Change::None if binds(traffic.peak_outstanding, granted) => Change::Filling { since: now },
-            Change::Filling { .. } if traffic.outstanding >= granted && traffic.quiet_for >= QUIET => {
-                self.cut(limit, now)
-            }
-            // Pub/Sub takes the stream for full sooner than the gate does.
-            Change::Filling { since } if now - since >= LONGEST_ACK_DELAY && traffic.quiet_for >= LONGEST_ACK_DELAY => {
+            Change::Filling { .. } if traffic.quiet_for >= self.quiet_needed(traffic.held, granted) => {
                 self.cut(limit, now)
             }
             Change::Filling { since } if now - since >= LONGEST_ACK_DELAY => {
@@ -118,6 +116,17 @@ impl Streams {
             }
             unchanged => unchanged,
         };
+    }
+
+    fn quiet_needed(&self, held: &Held, granted: u64) -> Seconds {
+        if self.open.iter().all(|(id, stream)| held.count_from(*id) >= stream.granted) {
+            QUIET_WHEN_FULL
+        } else if held.count() >= granted {
+            QUIET_WHEN_PERHAPS_FULL
+        } else {
+            // Pub/Sub may take a stream for full sooner than the gate does.
+            LONGEST_ACK_DELAY
+        }
     }
 
     fn cut(&mut self, limit: u64, now: Seconds) -> Change {

@@ -8,12 +8,24 @@ use super::ramp::{Ramp, binds};
 use super::streams::{Streams, Traffic, UNLIMITED};
 use crate::clock::Seconds;
 use crate::contract::report::{QueueReading, State};
-use crate::meter::{Held, Rates};
+use crate::meter::{Held, Lease, Rates, StreamId};
 use crate::wire::{AckKey, Settlement};
 
 /// Pub/Sub ends a lease a little after its deadline, and a client's extension may be on its way.
 const LEASE_GRACE: Seconds = 2.0;
 const EXPIRY_PERIOD: Seconds = 1.0;
+
+/// Where a delivery came from.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub stream: Option<StreamId>,
+    pub deadline: Seconds,
+}
+
+impl Source {
+    /// The subscription's deadline is in no Pull, so its messages count as held for the longest that Pub/Sub allows.
+    pub const PULL: Self = Self { stream: None, deadline: 600.0 };
+}
 
 pub struct Subscription {
     name: String,
@@ -77,9 +89,9 @@ impl Subscription {
         self.reserved = self.reserved.saturating_sub(reserved);
     }
 
-    pub fn delivered(&mut self, key: AckKey, published: Seconds, deadline: Seconds, now: Seconds) {
+    pub fn delivered(&mut self, key: AckKey, published: Seconds, source: Source, now: Seconds) {
         self.account(now);
-        self.held.insert(key, published, now + deadline + LEASE_GRACE);
+        self.held.insert(key, Lease { published, expires: now + source.deadline + LEASE_GRACE, stream: source.stream });
         self.rates.received(published, now);
         self.last_traffic = now;
     }
@@ -134,7 +146,7 @@ impl Subscription {
             info!(queue = self.name, limit = self.ramp.limit(), ?cause, "Raised the limit");
         }
         let traffic = Traffic {
-            outstanding: self.held.count(),
+            held: &self.held,
             peak_outstanding: std::mem::take(&mut self.peak_outstanding),
             quiet_for: if self.acks_in_flight > 0 { 0.0 } else { now - self.last_traffic },
         };

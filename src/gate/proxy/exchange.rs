@@ -6,7 +6,8 @@ use h2::client::ResponseFuture;
 use http::header::CONTENT_LENGTH;
 
 use super::call::{Body, Call, Part, Reply, send_data, send_end};
-use crate::clock::{self, Seconds};
+use crate::clock;
+use crate::pod::Source;
 use crate::shared::Gate;
 use crate::wire::Scanner;
 
@@ -73,13 +74,13 @@ pub fn prepare_pull(call: &mut Call) {
 }
 
 /// Tells the meter of the deliveries in a piece of a response.
-pub fn meter(gate: &Gate, path: &str, scanner: &mut Scanner, deadline: Seconds, data: &[u8]) {
+pub fn meter(gate: &Gate, path: &str, scanner: &mut Scanner, source: Source, data: &[u8]) {
     let (deliveries, now) = (scanner.scan(data), clock::now());
     let wall_to_ours = clock::from_wall(0.0);
     if let Some(subscription) = gate.pod().subscription(path) {
         for delivery in deliveries {
             let published = delivery.published.map_or(now, |wall| wall + wall_to_ours);
-            subscription.delivered(delivery.key, published, deadline, now);
+            subscription.delivered(delivery.key, published, source, now);
         }
     }
 }

@@ -6,15 +6,13 @@ use tokio::time::timeout;
 
 use super::call::Call;
 use super::exchange;
-use crate::clock::{self, Seconds};
-use crate::pod::Pod;
+use crate::clock;
+use crate::pod::{Pod, Source};
 use crate::shared::{Gate, OnDrop};
 use crate::wire::{PullRequest, Scanner, amend, decode};
 
 /// Under any client's timeout, and long enough that one which pulls again at once does not spin.
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(900);
-/// The subscription's deadline is in no Pull, so a message counts as held for the longest that Pub/Sub allows.
-const LONGEST_DEADLINE: Seconds = 600.0;
 
 pub async fn serve(call: &mut Call, gate: &Gate) -> anyhow::Result<()> {
     let message = call.body.message().await?;
@@ -39,7 +37,7 @@ pub async fn serve(call: &mut Call, gate: &Gate) -> anyhow::Result<()> {
     let message = if granted < wanted { amend(&message, &smaller) } else { message };
     let mut scanner = Scanner::new();
     exchange::prepare_pull(call);
-    exchange::pass(call, message, |data| exchange::meter(gate, path, &mut scanner, LONGEST_DEADLINE, data)).await
+    exchange::pass(call, message, |data| exchange::meter(gate, path, &mut scanner, Source::PULL, data)).await
 }
 
 /// As Spring sends it. An empty answer from the gate would hide a real fault, and a late one would be a false one.

@@ -67,7 +67,8 @@ async fn until_silent(pings: Option<PingPong>) -> Option<()> {
     loop {
         sleep(PING_PERIOD).await;
         match timeout(PING_TIMEOUT, pings.ping(Ping::opaque())).await {
-            Ok(answer) => drop(answer.ok()?),
+            Ok(Ok(_)) => {}
+            Ok(Err(_)) => return None,
             Err(_) => return Some(()),
         }
     }

@@ -38,7 +38,7 @@ impl Authority {
         directory.join("ca.pem")
     }
 
-    pub(super) fn server_config(&self, names: &[String]) -> Arc<ServerConfig> {
+    pub fn server_config(&self, names: &[String]) -> Arc<ServerConfig> {
         let (root_key, key) = (KeyPair::from_pem(&self.key_pem).unwrap(), KeyPair::generate().unwrap());
         let issuer = Issuer::new(root(&root_key), root_key);
         let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &issuer).unwrap();

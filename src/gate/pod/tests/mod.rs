@@ -95,7 +95,7 @@ impl Model {
         for _ in 0..room {
             self.backlog -= 1;
             self.waiting.push_back(AckKey::of(&self.backlog.to_be_bytes()));
-            subscription.delivered(AckKey::of(&self.backlog.to_be_bytes()), now, 600.0, now);
+            subscription.delivered(AckKey::of(&self.backlog.to_be_bytes()), now, Source::PULL, now);
         }
         while self.working.len() < self.workers && !self.waiting.is_empty() {
             self.working.extend(self.waiting.pop_front().map(|key| (key, now + self.seconds_each)));

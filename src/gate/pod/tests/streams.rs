@@ -1,7 +1,13 @@
 use super::super::streams::{Streams, Traffic, UNLIMITED};
+use crate::meter::{Held, Lease};
+use crate::wire::AckKey;
 
-fn holding(outstanding: u64, quiet_for: f64) -> Traffic {
-    Traffic { outstanding, peak_outstanding: outstanding, quiet_for }
+fn holding(outstanding: u64, quiet_for: f64) -> Traffic<'static> {
+    let held = Box::leak(Box::<Held>::default());
+    for number in 0..outstanding {
+        held.insert(AckKey::of(&number.to_be_bytes()), Lease { published: 0.0, expires: 99.0, stream: Some(0) });
+    }
+    Traffic { held, peak_outstanding: outstanding, quiet_for }
 }
 
 fn one_stream_of(limit: u64) -> Streams {
@@ -41,6 +47,16 @@ fn a_stream_is_cut_only_when_it_is_full_and_quiet() {
     streams.close(0);
     streams.tick(16, &holding(8, 0.1), 1.3);
     assert!(!streams.delays_acks(1.3));
+}
+
+#[test]
+fn messages_of_an_earlier_stream_make_a_stream_full_only_after_a_long_silence() {
+    let mut streams = Streams::default();
+    streams.open(1, 1000, 8);
+    for (now, quiet_for, is_cut) in [(1.0, 0.0, false), (1.3, 0.3, false), (1.6, 0.6, true)] {
+        streams.tick(16, &holding(8, quiet_for), now);
+        assert_eq!(streams.is_cut(1), is_cut);
+    }
 }
 
 #[test]

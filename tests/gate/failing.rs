@@ -1,0 +1,71 @@
+//! Whom the gate trusts, and what it does for a client that does not trust it.
+
+use crate::kit::consumer::Application;
+use crate::kit::contract::report::State;
+use crate::kit::pubsub::client::{Client, connect_tls};
+use crate::kit::pubsub::proto::{GetSubscriptionRequest, SubscriptionResource};
+use crate::kit::pubsub::{Certificate, HOST, Options, grpc};
+use crate::kit::{RUNTIME, eventually};
+use crate::rig::Rig;
+
+fn status_of_a_call(rig: &Rig, client: &Client) -> Option<i32> {
+    let request = GetSubscriptionRequest { subscription: rig.jobs.path.clone() };
+    client.call::<SubscriptionResource>(grpc::GET_SUBSCRIPTION, &request).status()
+}
+
+#[test]
+fn a_wrong_upstream_certificate_is_refused_until_it_is_right() {
+    for certificate in [Certificate::OtherAuthority, Certificate::OtherName] {
+        let rig = Rig::new(Options::default(), "");
+        rig.pubsub.present(certificate);
+        let client = rig.client();
+        assert_eq!(status_of_a_call(&rig, &client), Some(grpc::UNAVAILABLE));
+        assert_eq!((rig.pubsub.handshakes().completed, rig.problems()), (0, vec!["UpstreamFailing".to_owned()]));
+
+        rig.pubsub.present(Certificate::Right);
+        assert_eq!((status_of_a_call(&rig, &client), rig.problems()), (Some(grpc::OK), vec![]));
+    }
+}
+
+#[test]
+fn a_lost_upstream_shows_as_unavailable_and_is_dialled_again() {
+    let rig = Rig::new(Options::default(), "--hold-seconds 0");
+    let client = rig.client();
+    rig.gate.await_state(State::Ramping);
+    let stream = client.streaming_pull(&rig.jobs.first_request(1000));
+    eventually(|| rig.limits(), |limits| !limits.is_empty());
+    rig.pubsub.drop_connections();
+    assert_eq!(stream.finish().status(), Some(grpc::UNAVAILABLE));
+    assert_eq!(status_of_a_call(&rig, &client), Some(grpc::OK));
+}
+
+#[test]
+fn before_the_trust_step_a_client_is_relayed_and_that_is_no_problem() {
+    let rig = Rig::new(Options::default(), "");
+    let init_container = Client::connect(rig.gate.proxy, HOST, &rig.pubsub.authority.pem).unwrap();
+    assert_eq!((status_of_a_call(&rig, &init_container), rig.problems()), (Some(grpc::OK), vec![]));
+}
+
+#[test]
+fn a_rest_client_is_relayed_at_its_first_try_and_reported() {
+    let rig = Rig::new(Options::default(), "");
+    rig.client();
+    for protocols in [&["h2", "http/1.1"][..], &["http/1.1"], &[]] {
+        RUNTIME.block_on(connect_tls(rig.gate.proxy, HOST, &rig.pubsub.authority.pem, protocols)).unwrap();
+    }
+    assert_eq!(rig.problems(), ["NotGrpc"]);
+}
+
+#[test]
+fn clients_that_refuse_the_certificate_consume_ungated_and_others_stay_gated() {
+    for application in [Application::java, Application::python] {
+        let rig = Rig::new(Options::default(), "");
+        rig.client();
+        rig.jobs.burst(50);
+        let mut consumer = application(&rig.pubsub, &rig.jobs).start_at(rig.gate.proxy);
+        rig.jobs.await_all_acked();
+        assert!(consumer.process.is_alive());
+        assert_eq!((rig.limits(), rig.problems()), (vec![1000], vec!["CertificateRefused".to_owned()]));
+        assert_eq!(status_of_a_call(&rig, &rig.client()), Some(grpc::OK));
+    }
+}

@@ -1,0 +1,119 @@
+//! Holding and ramping, call by call.
+
+use std::time::{Duration, Instant};
+
+use crate::kit::contract::report::State;
+use crate::kit::eventually;
+use crate::kit::pubsub::proto::StreamingPullRequest;
+use crate::kit::pubsub::tokens::token;
+use crate::kit::pubsub::{Options, grpc};
+use crate::rig::Rig;
+
+const HELD: &str = "--hold-seconds 1000 --timeout-seconds 1000";
+
+#[test]
+fn a_held_stream_gets_answers_to_its_pings_and_nothing_else() {
+    let rig = Rig::new(Options::default(), HELD);
+    rig.jobs.burst(10);
+    let mut stream = rig.client().streaming_pull(&rig.jobs.first_request(1000));
+    stream.send(&StreamingPullRequest::default());
+    assert_eq!(stream.receive().unwrap().received_messages, []);
+    assert_eq!((rig.limits(), rig.reading().limit, rig.gate.get("/ready").0), (vec![], Some(0), 503));
+}
+
+#[test]
+fn a_held_pull_is_answered_empty_and_a_health_check_passes() {
+    let rig = Rig::new(Options::default(), HELD);
+    rig.jobs.burst(10);
+    let (client, asked) = (rig.client(), Instant::now());
+    assert_eq!(rig.pull(&client, 100, false), []);
+    assert!(asked.elapsed() < Duration::from_secs(5) && rig.jobs.pulls().is_empty());
+    assert_eq!(rig.pull(&client, 1, true).len(), 1);
+}
+
+#[test]
+fn a_pull_asks_only_for_what_the_pod_has_room_for() {
+    let rig = Rig::new(Options::default(), "--hold-seconds 0 --initial-messages 100");
+    let client = rig.client();
+    rig.gate.await_state(State::Ramping);
+    rig.jobs.burst(500);
+    let first = rig.pull(&client, 60, false);
+    client.acknowledge(&rig.jobs, &first[..10]);
+    assert_eq!((first.len(), rig.pull(&client, 500, false).len()), (60, 50));
+}
+
+#[test]
+fn a_loop_of_pulls_ramps_up_and_gets_each_message_once() {
+    let rig = Rig::new(Options::default(), "");
+    let client = rig.client();
+    rig.jobs.burst(20_000);
+    while rig.jobs.tally().unacked > 0 {
+        let messages = rig.pull(&client, 200, false);
+        assert!(messages.is_empty() || client.acknowledge(&rig.jobs, &messages).status() == Some(grpc::OK));
+    }
+    let asked: Vec<_> = rig.jobs.pulls().iter().map(|pull| pull.request.max_messages).collect();
+    assert!(asked.is_sorted() && asked[0] == 8 && asked.ends_with(&[200]), "{asked:?}");
+    assert_eq!(rig.jobs.tally().redeliveries, 0);
+}
+
+/// Under every guess at how Pub/Sub behaves, with a backlog racing each cut, and acknowledging both ways.
+#[test]
+fn limit_changes_strand_no_message_and_leave_the_clients_stream_open() {
+    for variant in 0..16 {
+        let rig = Rig::new(Options::variant(variant), "--hold-seconds 0 --initial-messages 50");
+        let (client, mut held, mut received) = (rig.client(), Vec::new(), 0);
+        let mut stream = client.streaming_pull(&rig.jobs.first_request(400));
+        while rig.limits().last() != Some(&400) || received < rig.jobs.tally().published {
+            if rig.limits().last() != Some(&400) {
+                rig.jobs.burst(1000_usize.saturating_sub(rig.jobs.tally().unacked));
+            }
+            // As Google's clients do, it takes all that comes and acknowledges in bunches.
+            match stream.receive_within(Duration::from_millis(20)) {
+                Some(response) => {
+                    let messages = response.expect("the stream ended").received_messages;
+                    received += messages.len();
+                    held.extend(messages);
+                }
+                None if variant % 3 == 0 => {
+                    let ack_ids = held.drain(..).map(|message| message.ack_id).collect();
+                    stream.send(&StreamingPullRequest { ack_ids, ..Default::default() });
+                }
+                None => drop(client.acknowledge(&rig.jobs, &std::mem::take(&mut held))),
+            }
+        }
+        let deadlines = rig.jobs.streams().into_iter().map(|stream| stream.first_request.stream_ack_deadline_seconds);
+        assert!(rig.limits().is_sorted() && rig.limits()[0] == 50, "variant {variant}: {:?}", rig.limits());
+        assert_eq!((deadlines.rev().take(2).collect(), rig.jobs.tally().redeliveries), (vec![60, 10], 0));
+    }
+}
+
+#[test]
+fn a_token_that_expires_during_a_hold_gives_unavailable_and_no_final_status() {
+    let rig = Rig::new(Options::default(), "--hold-seconds 4");
+    let client = rig.client().with_token(&token(Duration::from_secs(1)));
+    let stream = client.streaming_pull(&rig.jobs.first_request(1000));
+    assert_eq!(stream.finish().status(), Some(grpc::UNAVAILABLE));
+}
+
+#[test]
+fn the_meter_reports_what_the_pod_holds_as_json_and_as_metrics() {
+    let rig = Rig::new(Options::default(), "--hold-seconds 0 --initial-messages 100 --queue imps=jobs");
+    let client = rig.client();
+    rig.gate.await_state(State::Ramping);
+    let published = Instant::now();
+    rig.jobs.burst(30);
+    let mut stream = client.streaming_pull(&rig.jobs.first_request(1000));
+    let messages = stream.receive_messages(30);
+    client.acknowledge(&rig.jobs, &messages[..10]);
+    let ack_ids = messages[10..15].iter().map(|message| message.ack_id.clone()).collect();
+    stream.send(&StreamingPullRequest { ack_ids, ..Default::default() });
+
+    let reading = eventually(|| rig.reading(), |reading| reading.outstanding == 15 && reading.oldest_age_seconds > 0.3);
+    assert!(reading.oldest_age_seconds <= published.elapsed().as_secs_f64() && reading.acked_per_second > 0.0);
+    assert_eq!((&*reading.name, reading.limit), ("imps", Some(100)));
+    let metrics = rig.gate.get("/metrics").1;
+    for line in [r#"forewarm_gate_outstanding_messages{queue="imps"} 15"#, r#"forewarm_gate_state{state="Ramping"} 1"#]
+    {
+        assert!(metrics.lines().any(|found| found == line), "{metrics}");
+    }
+}

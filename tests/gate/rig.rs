@@ -1,0 +1,52 @@
+//! A gate in front of a fake Pub/Sub with one subscription, `jobs`.
+
+use crate::kit::consumer::{Application, Consumer};
+use crate::kit::contract::report::QueueReading;
+use crate::kit::eventually;
+use crate::kit::gate::Gate;
+use crate::kit::pubsub::client::Client;
+use crate::kit::pubsub::proto::{PullRequest, PullResponse, ReceivedMessage};
+use crate::kit::pubsub::{FakePubsub, Options, Subscription, grpc};
+
+pub struct Rig {
+    pub gate: Gate,
+    pub pubsub: FakePubsub,
+    pub jobs: Subscription,
+}
+
+impl Rig {
+    pub fn new(options: Options, flags: &str) -> Self {
+        let pubsub = FakePubsub::start();
+        let flags: Vec<_> = flags.split_whitespace().collect();
+        Self { gate: Gate::start(pubsub.address, &flags), jobs: pubsub.subscribe("jobs", options), pubsub }
+    }
+
+    pub fn client(&self) -> Client {
+        self.gate.client(&self.pubsub)
+    }
+
+    pub fn java(&self, change: impl FnOnce(Application) -> Application) -> Consumer {
+        change(Application::java(&self.pubsub, &self.jobs)).start_behind(&self.gate)
+    }
+
+    pub fn reading(&self) -> QueueReading {
+        eventually(|| self.gate.report().queues.pop(), Option::is_some).unwrap()
+    }
+
+    pub fn problems(&self) -> Vec<String> {
+        self.gate.report().problems.into_iter().map(|problem| problem.reason).collect()
+    }
+
+    /// The limit that each stream asked Pub/Sub for, in order.
+    pub fn limits(&self) -> Vec<i64> {
+        self.jobs.streams().iter().map(|stream| stream.first_request.max_outstanding_messages).collect()
+    }
+
+    #[track_caller]
+    pub fn pull(&self, client: &Client, max_messages: i32, return_immediately: bool) -> Vec<ReceivedMessage> {
+        let request = PullRequest { subscription: self.jobs.path.clone(), max_messages, return_immediately };
+        let mut reply = client.call::<PullResponse>(grpc::PULL, &request);
+        assert_eq!((reply.status(), reply.messages.len()), (Some(grpc::OK), 1), "{reply:?}");
+        reply.messages.remove(0).received_messages
+    }
+}

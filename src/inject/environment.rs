@@ -8,6 +8,8 @@ use crate::gate::contract::layout::{SHARED_DIRECTORY, shared};
 const LAUNCHER_OPTIONS: &str = "JDK_JAVA_OPTIONS";
 /// Java 8 reads only this. It is extended and never added, since a pod's variable hides the image's.
 const TOOL_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+/// PKCS #11 takes no file, and fails if it is given one.
+const STORE_ON_A_DEVICE: &str = "trustStore=NONE";
 const GRPC_ROOTS: &str = "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH";
 
 fn options_file() -> String {
@@ -27,7 +29,9 @@ pub fn add(app: &mut Value) {
         if !extend_literal(env, LAUNCHER_OPTIONS, &options_file()) {
             replace(env, LAUNCHER_OPTIONS, &options_file());
         }
-        extend_literal(env, TOOL_OPTIONS, &trust_store_option());
+        if literal(env, TOOL_OPTIONS).is_some_and(|entry| !text(&entry["value"]).contains(STORE_ON_A_DEVICE)) {
+            extend_literal(env, TOOL_OPTIONS, &trust_store_option());
+        }
         replace(env, GRPC_ROOTS, &roots_file());
     });
 }

@@ -13,20 +13,18 @@ const GROWTH: f64 = 0.01;
 const SHORTEST_STRETCH: Seconds = 2.0;
 const MESSAGES_BETWEEN_MARKS: u64 = 100;
 
-const ACTIVITY_SPAN: Seconds = 0.9;
+const MOMENT: Seconds = 0.9;
+/// A compilation's time is booked when it ends, and under a CPU limit one can take seconds.
+const SPELL: Seconds = 5.0;
 const LOADING_CLASSES_PER_SECOND: f64 = 30.0;
 const COMPILING_SHARE_OF_TIME: f64 = 0.1;
 
+/// A JVM that has only just been seen counts as busy in every way.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Activity {
     pub is_loading: bool,
     pub is_compiling: bool,
-}
-
-impl Activity {
-    pub fn is_idle(self) -> bool {
-        !self.is_loading && !self.is_compiling
-    }
+    pub has_lately_compiled: bool,
 }
 
 #[derive(Default)]
@@ -47,7 +45,7 @@ impl Compiler {
     pub fn observe(&mut self, counters: Counters, acked: u64, now: Seconds) {
         let sample = Sample { at: now, acked, counters };
         self.recent.push_back(sample);
-        while self.recent.get(1).is_some_and(|next| now - next.at >= ACTIVITY_SPAN) {
+        while self.recent.get(1).is_some_and(|next| now - next.at >= SPELL) {
             self.recent.pop_front();
         }
         if self.marks.back().is_none_or(|last| acked >= last.acked + MESSAGES_BETWEEN_MARKS) {
@@ -59,19 +57,21 @@ impl Compiler {
         tracing::trace!(acked, ?counters, "Read the JVM");
     }
 
-    /// A JVM that has only just been seen counts as busy.
     pub fn activity(&self) -> Activity {
-        match (self.recent.front(), self.recent.back()) {
-            (Some(first), Some(last)) if last.at - first.at >= ACTIVITY_SPAN => {
-                let loaded = last.counters.loaded_classes.saturating_sub(first.counters.loaded_classes);
-                let compiling = last.counters.compile_seconds - first.counters.compile_seconds;
-                Activity {
-                    is_loading: loaded as f64 > LOADING_CLASSES_PER_SECOND * (last.at - first.at),
-                    is_compiling: compiling > COMPILING_SHARE_OF_TIME * (last.at - first.at),
-                }
-            }
-            _ => Activity { is_loading: true, is_compiling: true },
+        let loaded = |counters: Counters| counters.loaded_classes as f64;
+        let compiled = |counters: Counters| counters.compile_seconds;
+        Activity {
+            is_loading: self.rate(MOMENT, loaded).is_none_or(|rate| rate > LOADING_CLASSES_PER_SECOND),
+            is_compiling: self.rate(MOMENT, compiled).is_none_or(|rate| rate > COMPILING_SHARE_OF_TIME),
+            has_lately_compiled: self.rate(SPELL, compiled).is_none_or(|rate| rate > COMPILING_SHARE_OF_TIME),
         }
+    }
+
+    /// How much a counter grew each second, over the last `span`.
+    fn rate(&self, span: Seconds, counter: impl Fn(Counters) -> f64) -> Option<f64> {
+        let last = self.recent.back()?;
+        let first = self.recent.iter().rfind(|sample| last.at - sample.at >= span)?;
+        Some((counter(last.counters) - counter(first.counters)) / (last.at - first.at))
     }
 
     pub fn has_settled_under_load(&self) -> bool {

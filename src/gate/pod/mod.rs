@@ -18,7 +18,7 @@ use tracing::info;
 
 use self::ack_times::{AckTimes, Work};
 use self::application::Application;
-use self::compiler::Compiler;
+use self::compiler::{Activity, Compiler};
 use self::problems::Problems;
 pub use self::streams::UNLIMITED;
 pub use self::subscription::{Source, Subscription};
@@ -151,7 +151,7 @@ impl Pod {
         if std::mem::replace(&mut self.saved.state, next) != next {
             info!(judged_by = ?self.evidence(), "{next:?}, {:.1} s after the application started", self.age(now));
         }
-        let jvm = self.compiler.as_ref().map(Compiler::activity);
+        let jvm = self.activity();
         self.subscriptions.values_mut().for_each(|subscription| subscription.tick(next, jvm, now));
     }
 
@@ -163,12 +163,16 @@ impl Pod {
             return self.hold_probe_passed || self.settings.hold_seconds.is_some_and(|hold| self.age(now) > hold);
         }
         let held_for = self.saved.first_pull_at.map_or(0.0, |pulled| now - pulled);
-        let has_settled = self.compiler.as_ref().is_none_or(|compiler| compiler.activity().is_idle());
+        let has_settled = self.activity().is_none_or(|jvm| !jvm.is_loading && !jvm.is_compiling);
         held_for >= LONGEST_HOLD || held_for >= SHORTEST_HOLD && has_settled
     }
 
     fn has_warmed(&self) -> bool {
         self.compiler.as_ref().map_or(self.ack_times.have_settled(), Compiler::has_settled_under_load)
+    }
+
+    fn activity(&self) -> Option<Activity> {
+        self.compiler.as_ref().map(Compiler::activity)
     }
 
     fn work(&self) -> Work {

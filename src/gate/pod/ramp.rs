@@ -119,6 +119,6 @@ impl Ramp {
             return Some(Cause::Silent);
         }
         let is_held_back = self.round.was_bound && now - self.since >= SILENCE;
-        (is_held_back && jvm.is_some_and(|jvm| jvm.is_idle())).then_some(Cause::CompilerIdle)
+        (is_held_back && jvm.is_some_and(|jvm| !jvm.has_lately_compiled)).then_some(Cause::CompilerIdle)
     }
 }

@@ -60,6 +60,12 @@ fn literal_java_options_are_extended() {
 }
 
 #[test]
+fn a_trust_store_on_a_device_is_given_no_file() {
+    let gated = inject(&pod("env: [{name: JAVA_TOOL_OPTIONS, value: -Djavax.net.ssl.trustStore=NONE}]", ""), "");
+    assert_eq!(variable(&gated, "app", "JAVA_TOOL_OPTIONS")["value"], "-Djavax.net.ssl.trustStore=NONE");
+}
+
+#[test]
 fn the_trust_step_sees_what_the_application_would_have_seen() {
     let app = "envFrom: [{secretRef: {name: s}}], workingDir: /app, imagePullPolicy: Never, env: [\
                {name: JDK_JAVA_OPTIONS, valueFrom: {configMapKeyRef: {name: c, key: k}}}, \

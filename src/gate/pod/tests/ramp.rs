@@ -46,7 +46,15 @@ fn the_silence_of_a_jvm_that_loads_classes_does_not_raise_the_limit() {
 #[test]
 fn a_pod_that_is_slow_with_its_compiler_idle_is_not_held_back() {
     let mut model = Model { seconds_each: 0.05, is_compiling: false, ..model(NO_HOLD) };
-    assert!(model.limit_after(10.0) >= 1000);
+    assert!(model.limit_after(15.0) >= 1000);
+}
+
+#[test]
+fn one_long_compilation_is_not_taken_for_an_idle_compiler() {
+    let mut model = Model { seconds_each: 0.05, ..model(NO_HOLD) };
+    let limit = model.limit_after(10.0);
+    model.is_compiling = false;
+    assert_eq!(model.limit_after(3.0), limit);
 }
 
 #[test]

@@ -9,8 +9,10 @@ CAN_RUN_NODE := $(filter Linux-0,$(shell uname -s)-$(shell id -u))
 
 # $(call with-tools,GROUP) COMMAND
 with-tools = tools=$$(scripts/tools.sh $(1)) && PATH="$$tools:$$PATH"
+# The gate also runs in applications' images, which may have another C library or none. The Dockerfile says the same.
+build-gate = cargo rustc --locked --release --bin forewarm-gate -- -C target-feature=+crt-static
 
-.PHONY: help demo build crds image push chart test lint test-pure test-gate test-api test-node
+.PHONY: help demo build crds image push chart test lint test-pure test-gate test-api test-node bench-gate
 # The test levels measure time, so they must not share the machine.
 .NOTPARALLEL:
 
@@ -21,10 +23,9 @@ demo: ## Watch the operator handle an incident; needs no root, Docker or cloud a
 	cargo build --locked --bin forewarm --example demo
 	@exec tests/cluster/with-api "$(CARGO_TARGET_DIR)/debug/examples/demo" "$(CARGO_TARGET_DIR)/debug/forewarm"
 
-# The gate also runs in applications' images, which may have another C library or none. The Dockerfile says the same.
 build: ## Build the release binaries: the operator, and the gate as a static one
 	cargo build --locked --release --bin forewarm
-	cargo rustc --locked --release --bin forewarm-gate -- -C target-feature=+crt-static
+	$(build-gate)
 
 crds: ## Regenerate the CRD from the Rust types
 	mkdir -p dist crds charts/forewarm/files
@@ -83,3 +84,11 @@ test-node:
 	  '************************************************************************' ''
 	@[ "$${CI:-}" != true ] || { echo 'With CI=true, a skipped level is a failure.' >&2; exit 1; }
 endif
+
+# The fake shares the machine with the JVMs, so it is optimized a little. Its dependencies need not be.
+bench-gate: ## Measure the gate with real JVMs; needs root, Linux and 40 minutes. See tests/bench/main.rs
+	$(if $(FOREWARM_GATE_BINARY),,$(build-gate))
+	cargo rustc --locked --example bench-gate -- -C opt-level=1
+	tests/consumer/build.sh >/dev/null
+	FOREWARM_GATE_BINARY="$(or $(FOREWARM_GATE_BINARY),$(CARGO_TARGET_DIR)/release/forewarm-gate)" \
+	  exec tests/bench/with-cgroup "$(CARGO_TARGET_DIR)/debug/examples/bench-gate"

@@ -90,6 +90,7 @@ impl Broker {
             if !has_delivered {
                 return;
             }
+            self.turns.rotate_left(1);
         }
     }
 
@@ -103,8 +104,6 @@ impl Broker {
         }
         self.streams[stream].delivered += received_messages.len();
         self.respond(stream, StreamingPullResponse { received_messages, ..Default::default() });
-        self.turns.retain(|other| *other != stream);
-        self.turns.push_back(stream);
         true
     }
 

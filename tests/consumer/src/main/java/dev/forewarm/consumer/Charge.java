@@ -17,7 +17,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** What an impression costs its campaign, with a summary for reports. */
+/** What an impression costs its campaign, with a summary for one partner. */
 final class Charge {
   private static final Pattern BROWSER = Pattern.compile("\\(([^;)]+)[^)]*\\).*?(Chrome|Firefox|Version)/(\\d+)");
   private static final BigDecimal YEN_PER_DOLLAR = new BigDecimal("151.37");
@@ -34,21 +34,24 @@ final class Charge {
     this.summary = summary;
   }
 
-  static Charge of(Impression impression) throws IOException {
+  static Charge of(Impression impression, int partner) throws IOException {
     List<BigDecimal> prices =
         impression.bids.stream().map(Charge::inYen).sorted(Comparator.reverseOrder()).collect(Collectors.toList());
     // The winner pays the second price, which is for a thousand impressions.
     BigDecimal yen = prices.get(Math.min(1, prices.size() - 1)).divide(BigDecimal.valueOf(1000), 6, RoundingMode.UP);
-    return new Charge(impression, yen, Impression.JSON.writeValueAsString(summary(impression).put("yen", yen)));
+    ObjectNode summary = summary(impression, partner).put("yen", yen);
+    return new Charge(impression, yen, Impression.JSON.writeValueAsString(summary));
   }
 
   private static BigDecimal inYen(Impression.Bid bid) {
     return bid.currency.equals("USD") ? bid.price.multiply(YEN_PER_DOLLAR) : bid.price;
   }
 
-  private static ObjectNode summary(Impression impression) {
+  private static ObjectNode summary(Impression impression, int partner) {
     ObjectNode summary = Impression.JSON.createObjectNode().put("id", impression.id);
-    summary.put("user", Hashing.sha256().hashString(impression.user.id, StandardCharsets.UTF_8).toString());
+    // Each partner knows the user by a different name.
+    String user = partner + "/" + impression.user.id;
+    summary.put("user", Hashing.sha256().hashString(user, StandardCharsets.UTF_8).toString());
     summary.put("segments", impression.user.segments.stream().distinct().sorted().collect(Collectors.joining(",")));
     summary.put(
         "localTime",

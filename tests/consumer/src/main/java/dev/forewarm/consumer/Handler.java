@@ -22,6 +22,7 @@ final class Handler implements MessageReceiver {
   private final Store store;
   private final Optional<Publisher> publisher;
   private final int downstreamMillis;
+  private final int partners;
   private int batchSize;
   private Batch pending = new Batch();
 
@@ -34,6 +35,7 @@ final class Handler implements MessageReceiver {
     this.store = store;
     this.publisher = publisher;
     this.downstreamMillis = settings.downstreamMillis;
+    this.partners = settings.partners;
     this.batchSize = settings.batch;
   }
 
@@ -43,11 +45,15 @@ final class Handler implements MessageReceiver {
       printDelay(message);
     }
     try {
-      Charge charge = Charge.of(Impression.parse(message.getData()));
+      Impression impression = Impression.parse(message.getData());
+      List<Charge> charges = new ArrayList<>();
+      for (int partner = 0; partner < partners; partner++) {
+        charges.add(Charge.of(impression, partner));
+      }
       if (downstreamMillis > 0) {
         Thread.sleep(downstreamMillis);
       }
-      add(charge, reply).ifPresent(this::write);
+      add(charges, reply).ifPresent(this::write);
     } catch (IOException malformed) {
       // It would be no better the next time.
       System.out.println("malformed " + message.getMessageId() + " " + message.getData().size());
@@ -66,10 +72,10 @@ final class Handler implements MessageReceiver {
     write(last);
   }
 
-  private synchronized Optional<Batch> add(Charge charge, AckReplyConsumer reply) {
-    pending.charges.add(charge);
+  private synchronized Optional<Batch> add(List<Charge> charges, AckReplyConsumer reply) {
+    pending.charges.addAll(charges);
     pending.replies.add(reply);
-    return pending.charges.size() < batchSize ? Optional.empty() : Optional.of(takePending());
+    return pending.replies.size() < batchSize ? Optional.empty() : Optional.of(takePending());
   }
 
   private Batch takePending() {

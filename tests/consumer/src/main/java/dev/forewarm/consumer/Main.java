@@ -1,31 +1,52 @@
 package dev.forewarm.consumer;
 
+import com.google.api.core.ApiService;
 import com.google.api.gax.core.InstantiatingExecutorProvider;
 import com.google.cloud.pubsub.v1.Publisher;
 import com.google.cloud.pubsub.v1.Subscriber;
 import java.io.IOException;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 
-/** Consumes ad impressions as an ordinary application would. It exits with 1 if its subscriber ever ends. */
+/** Consumes ad impressions as an ordinary application would. It exits with 1 if a subscriber ever fails. */
 public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
     try {
-      consume(new Settings());
+      consume();
     } catch (Exception failure) {
-      System.out.println("failed: " + failure + ", caused by " + failure.getCause());
+      System.out.println("failed: " + failure);
       failure.printStackTrace();
       // Not exit, whose hook would wait for the subscriber.
       Runtime.getRuntime().halt(1);
     }
   }
 
-  private static void consume(Settings settings) throws Exception {
-    if (settings.warmPort.isPresent()) {
-      WarmEndpoint.serve(settings.warmPort.get());
+  /** Returns only by throwing. */
+  private static void consume() throws Exception {
+    if (Settings.warmPort().isPresent()) {
+      WarmEndpoint.serve(Settings.warmPort().get());
     }
-    Handler handler = new Handler(settings, new Store(), publisher(settings));
+    Store store = new Store();
+    CompletableFuture<Void> firstFailure = new CompletableFuture<>();
+    ApiService.Listener watch =
+        new ApiService.Listener() {
+          @Override
+          public void failed(ApiService.State from, Throwable failure) {
+            firstFailure.completeExceptionally(failure);
+          }
+        };
+    for (Settings settings : Settings.all()) {
+      Subscriber subscriber = subscriber(settings, new Handler(settings, store, publisher(settings)));
+      subscriber.addListener(watch, Runnable::run);
+      subscriber.startAsync().awaitRunning();
+    }
+    System.out.println("subscribed");
+    firstFailure.get();
+  }
+
+  private static Subscriber subscriber(Settings settings, Handler handler) {
     Subscriber.Builder builder = Subscriber.newBuilder(settings.subscription, handler);
     settings.endpoint.ifPresent(builder::setEndpoint);
     settings.parallelPulls.ifPresent(builder::setParallelPullCount);
@@ -36,9 +57,7 @@ public final class Main {
 
     Subscriber subscriber = builder.build();
     Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(subscriber, handler)));
-    subscriber.startAsync().awaitRunning();
-    System.out.println("subscribed");
-    subscriber.awaitTerminated();
+    return subscriber;
   }
 
   /** The subscriber stops only once every message that it holds is settled. */

@@ -1,24 +1,52 @@
 package dev.forewarm.consumer;
 
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 
-/** The environment. Whatever is not set stays at the client library's default. */
+/** One subscriber's part of the environment. Whatever is not set stays at the client library's default. */
 final class Settings {
   /** The full path. */
-  final String subscription =
-      text("SUBSCRIPTION").orElseThrow(() -> new IllegalArgumentException("SUBSCRIPTION is not set"));
+  final String subscription;
   /** HOST:PORT. */
-  final Optional<String> endpoint = text("ENDPOINT");
-  /** The full path of a topic that gets one message for each one handled. */
-  final Optional<String> topic = text("TOPIC");
+  final Optional<String> endpoint;
+  /** The full path of a topic that gets one message for each row written. */
+  final Optional<String> topic;
   /** Nothing is written or acknowledged until this many messages are at hand. */
-  final int batch = number("ACK_BATCH").orElse(1);
+  final int batch;
   /** How long a slow downstream service takes over each message. */
-  final int downstreamMillis = number("DOWNSTREAM_MILLIS").orElse(0);
+  final int downstreamMillis;
 
-  final Optional<Integer> workers = number("WORKERS");
-  final Optional<Integer> parallelPulls = number("PARALLEL_PULLS");
-  final Optional<Integer> warmPort = number("WARM_PORT");
+  /** The work for each message: every partner gets a row, with a summary of its own. */
+  final int partners;
+
+  final Optional<Integer> workers;
+  final Optional<Integer> parallelPulls;
+
+  private Settings(String suffix) {
+    subscription = text("SUBSCRIPTION" + suffix).orElseThrow(() -> new IllegalStateException("no SUBSCRIPTION is set"));
+    endpoint = text("ENDPOINT" + suffix);
+    topic = text("TOPIC" + suffix);
+    batch = number("ACK_BATCH" + suffix).orElse(1);
+    downstreamMillis = number("DOWNSTREAM_MILLIS" + suffix).orElse(0);
+    partners = number("PARTNERS" + suffix).orElse(1);
+    workers = number("WORKERS" + suffix);
+    parallelPulls = number("PARALLEL_PULLS" + suffix);
+  }
+
+  /** A second subscriber's variables end in _2, and so on. */
+  static List<Settings> all() {
+    List<Settings> all = new ArrayList<>();
+    all.add(new Settings(""));
+    for (int number = 2; text("SUBSCRIPTION_" + number).isPresent(); number++) {
+      all.add(new Settings("_" + number));
+    }
+    return all;
+  }
+
+  static Optional<Integer> warmPort() {
+    return number("WARM_PORT");
+  }
 
   private static Optional<String> text(String name) {
     return Optional.ofNullable(System.getenv(name)).filter(value -> !value.isEmpty());

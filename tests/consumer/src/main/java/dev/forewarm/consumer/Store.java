@@ -1,5 +1,6 @@
 package dev.forewarm.consumer;
 
+import com.google.common.collect.Lists;
 import com.zaxxer.hikari.HikariDataSource;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -12,7 +13,9 @@ import java.util.concurrent.atomic.AtomicInteger;
 final class Store {
   private static final int CONNECTIONS = 4;
   /** New rows overwrite the oldest, which bounds the memory. */
-  private static final int ROWS = 4096;
+  private static final int ROWS = 16_384;
+  /** Few enough that two transactions do not want the same rows. */
+  private static final int ROWS_PER_TRANSACTION = 1000;
 
   private final HikariDataSource pool = new HikariDataSource();
   private final AtomicInteger written = new AtomicInteger();
@@ -32,6 +35,12 @@ final class Store {
   }
 
   void write(List<Charge> charges) throws SQLException {
+    for (List<Charge> part : Lists.partition(charges, ROWS_PER_TRANSACTION)) {
+      commit(part);
+    }
+  }
+
+  private void commit(List<Charge> charges) throws SQLException {
     try (Connection connection = pool.getConnection();
         PreparedStatement merge = connection.prepareStatement("MERGE INTO charges KEY (slot) VALUES (?, ?, ?, ?, ?)")) {
       for (Charge charge : charges) {

@@ -8,5 +8,6 @@ mod gate {
     pub mod contract;
 }
 mod inject;
+mod logging;
 mod operator;
 mod sources;

@@ -68,7 +68,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         log_level,
         webhook,
     } = arguments;
-    operator::init_logging(log_level);
+    crate::logging::init_logging(log_level);
     namespaces.sort();
     namespaces.dedup();
     let google = GoogleSettings { project: project.filter(|id| !id.is_empty()), monitoring_endpoint, pubsub_endpoint };

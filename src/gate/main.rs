@@ -5,7 +5,7 @@ mod contract;
 mod files;
 mod identity;
 mod jvm;
-#[path = "../operator/logging.rs"]
+#[path = "../logging.rs"]
 mod logging;
 mod meter;
 mod pod;

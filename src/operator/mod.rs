@@ -6,7 +6,6 @@ mod definition;
 mod events;
 mod fitting;
 mod gates;
-mod logging;
 mod metrics;
 mod pacing;
 mod pods;
@@ -34,7 +33,6 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
-pub use self::logging::init_logging;
 use self::metrics::Metrics;
 use self::recorder::Recorder;
 use self::server::Readiness;

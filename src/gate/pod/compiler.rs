@@ -14,8 +14,8 @@ const SHORTEST_STRETCH: Seconds = 2.0;
 const MESSAGES_BETWEEN_MARKS: u64 = 100;
 
 const MOMENT: Seconds = 0.9;
-/// A compilation's time is booked when it ends, and under a CPU limit one can take seconds.
-const SPELL: Seconds = 5.0;
+/// A compilation's time is booked when it ends, and under a CPU limit one can take many seconds.
+const SPELL: Seconds = 20.0;
 const LOADING_CLASSES_PER_SECOND: f64 = 30.0;
 const COMPILING_SHARE_OF_TIME: f64 = 0.1;
 

@@ -3,8 +3,8 @@
 use super::compiler::Activity;
 use crate::clock::Seconds;
 
-/// A doubling at most doubles the time that the pod holds a message, so this keeps that time under a second.
-const PROMPT: Seconds = 0.3;
+/// A doubling doubles the time that a busy pod holds a message, and the JVM's compiler can take half its speed away.
+const PROMPT: Seconds = 0.25;
 /// A slow handler with idle workers holds twice the messages for about the same time.
 const BARELY_SLOWER: f64 = 1.3;
 const SILENCE: Seconds = 1.0;
@@ -12,6 +12,11 @@ const SILENCE: Seconds = 1.0;
 const SILENCE_WHILE_LOADING: Seconds = 5.0;
 /// The Java client flushes acknowledgements every 100 ms, so a shorter round sees only part of one flush.
 const SHORTEST_ROUND: Seconds = 0.1;
+/// A message was overtaken if one published this much later came first.
+const OVERTAKEN_BY: Seconds = 0.3;
+/// More than a few redeliveries would make up, among about this many of the latest messages.
+const OVERTAKEN_SHARE: f64 = 0.4;
+const LATEST_MESSAGES: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -21,6 +26,8 @@ pub enum Cause {
     CompilerIdle,
     /// It waits for a batch, or works long on each message.
     Silent,
+    /// No pod has room for the rest, and Pub/Sub serves them out of order. They would wait less in the pod's own queue.
+    Overtaken,
 }
 
 pub struct Ramp {
@@ -32,6 +39,8 @@ pub struct Ramp {
     /// Since when the pod has been full with no acknowledgement.
     silent_since: Option<Seconds>,
     was_raised_in_silence: bool,
+    latest_published: Seconds,
+    overtaken_share: f64,
 }
 
 /// The time in which the pod acknowledges as many messages as it may hold.
@@ -58,6 +67,8 @@ impl Ramp {
             quickest_hold: f64::INFINITY,
             silent_since: None,
             was_raised_in_silence: false,
+            latest_published: 0.0,
+            overtaken_share: 0.0,
         }
     }
 
@@ -74,6 +85,12 @@ impl Ramp {
         }
     }
 
+    pub fn delivered(&mut self, published: Seconds) {
+        self.latest_published = self.latest_published.max(published);
+        let was_overtaken = f64::from(self.latest_published - published > OVERTAKEN_BY);
+        self.overtaken_share += (was_overtaken - self.overtaken_share) / LATEST_MESSAGES;
+    }
+
     pub fn acked(&mut self, count: u64) {
         self.round.acked += count;
         (self.silent_since, self.was_raised_in_silence) = (None, false);
@@ -86,10 +103,12 @@ impl Ramp {
     }
 
     pub fn tick(&mut self, jvm: Option<Activity>, now: Seconds) -> Option<Cause> {
-        let cause = self.judge_round(now).or_else(|| self.judge_waiting(jvm, now))?;
-        // Doubling from 8, a batch of 500 would wait out six silences.
-        let factor = if cause == Cause::Silent && self.was_raised_in_silence { 4 } else { 2 };
-        self.limit = self.limit.saturating_mul(factor);
+        let overtaken = (self.round.was_bound && self.overtaken_share > OVERTAKEN_SHARE).then_some(Cause::Overtaken);
+        let cause = overtaken.or_else(|| self.judge_round(now)).or_else(|| self.judge_waiting(jvm, now))?;
+        // Here the limit itself does harm. Doubling from 8, a batch of 500 would wait out six silences.
+        let is_urgent = cause == Cause::Overtaken || cause == Cause::Silent && self.was_raised_in_silence;
+        self.limit = self.limit.saturating_mul(if is_urgent { 4 } else { 2 });
+        self.overtaken_share = 0.0;
         self.was_raised_in_silence |= cause == Cause::Silent;
         self.start_round(now);
         Some(cause)

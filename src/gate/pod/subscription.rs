@@ -93,6 +93,7 @@ impl Subscription {
         self.account(now);
         self.held.insert(key, Lease { published, expires: now + source.deadline + LEASE_GRACE, stream: source.stream });
         self.rates.received(published, now);
+        self.ramp.delivered(published);
         self.last_traffic = now;
     }
 

@@ -32,6 +32,8 @@ struct Model {
     batch: usize,
     /// Messages left to deliver.
     backlog: u64,
+    /// The age on delivery of the message with this number.
+    age: fn(u64) -> Seconds,
     waiting: VecDeque<AckKey>,
     working: VecDeque<(AckKey, Seconds)>,
     done: Vec<AckKey>,
@@ -51,6 +53,7 @@ fn model(flags: &str) -> Model {
         seconds_each: STEP,
         batch: 1,
         backlog: u64::MAX,
+        age: |_| 0.0,
         waiting: VecDeque::new(),
         working: VecDeque::new(),
         done: Vec::new(),
@@ -95,7 +98,12 @@ impl Model {
         for _ in 0..room {
             self.backlog -= 1;
             self.waiting.push_back(AckKey::of(&self.backlog.to_be_bytes()));
-            subscription.delivered(AckKey::of(&self.backlog.to_be_bytes()), now, Source::PULL, now);
+            subscription.delivered(
+                AckKey::of(&self.backlog.to_be_bytes()),
+                now - (self.age)(self.backlog),
+                Source::PULL,
+                now,
+            );
         }
         while self.working.len() < self.workers && !self.waiting.is_empty() {
             self.working.extend(self.waiting.pop_front().map(|key| (key, now + self.seconds_each)));

@@ -7,7 +7,7 @@ fn a_busy_cold_jvm_holds_no_more_than_it_finishes_in_a_second() {
     for per_second in [20.0, 100.0] {
         let mut model = Model { seconds_each: 1.0 / per_second, ..model(NO_HOLD) };
         let limit = model.limit_after(60.0) as f64;
-        assert!(limit >= 0.3 * per_second && limit <= per_second, "{limit} at {per_second} a second");
+        assert!(limit >= 0.25 * per_second && limit <= per_second, "{limit} at {per_second} a second");
     }
 }
 
@@ -46,7 +46,7 @@ fn the_silence_of_a_jvm_that_loads_classes_does_not_raise_the_limit() {
 #[test]
 fn a_pod_that_is_slow_with_its_compiler_idle_is_not_held_back() {
     let mut model = Model { seconds_each: 0.05, is_compiling: false, ..model(NO_HOLD) };
-    assert!(model.limit_after(15.0) >= 1000);
+    assert!(model.limit_after(30.0) >= 1000);
 }
 
 #[test]
@@ -54,7 +54,15 @@ fn one_long_compilation_is_not_taken_for_an_idle_compiler() {
     let mut model = Model { seconds_each: 0.05, ..model(NO_HOLD) };
     let limit = model.limit_after(10.0);
     model.is_compiling = false;
-    assert_eq!(model.limit_after(3.0), limit);
+    assert_eq!(model.limit_after(10.0), limit);
+}
+
+#[test]
+fn a_backlog_that_comes_out_of_order_lifts_the_limit_at_once() {
+    let limit_with = |age| Model { seconds_each: 0.05, age, ..model(NO_HOLD) }.limit_after(1.0);
+    let (shuffled, ordered) = (limit_with(|number| (number % 7) as f64), limit_with(|_| 60.0));
+    let some_redelivered = limit_with(|number| if number % 10 == 0 { 60.0 } else { 0.0 });
+    assert!(shuffled >= 1000 && ordered <= 16 && some_redelivered <= 16, "{shuffled} {ordered} {some_redelivered}");
 }
 
 #[test]

@@ -73,6 +73,8 @@ test-node: export FOREWARM_IMAGE := $(IMAGE)
 test-node: export FOREWARM_IMAGE_TAR := $(CURDIR)/$(IMAGE_TAR)
 test-node: export FOREWARM_CHART := $(CURDIR)/$(CHART)
 test-node: image chart ## Test the chart and the image on a real node; needs root and Linux
+	scripts/tools.sh java >/dev/null
+	tests/consumer/build.sh >/dev/null
 	cargo test --locked --test node --no-run
 	exec tests/cluster/with-node cargo test --locked --offline --test node -- --test-threads=1 --nocapture
 else

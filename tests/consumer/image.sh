@@ -8,10 +8,14 @@ here=$(cd "$(dirname "$0")" && pwd)
 name=$1 output=$2 extra_ca=${3:-}
 
 modules=java.base,java.logging,java.management,java.naming,java.sql,jdk.crypto.ec,jdk.httpserver,jdk.unsupported
+# The JVM prints its properties, so that a test can tell whose options reached it.
 config='{
   "User": "1000",
-  "Env": ["JAVA_HOME=/opt/java", "PATH=/opt/java/bin"],
-  "Entrypoint": ["java", "-Xmx256m", "-jar", "/app/consumer.jar"]
+  "Env": [
+    "JAVA_HOME=/opt/java", "PATH=/opt/java/bin",
+    "JAVA_TOOL_OPTIONS=-Dtool.options=image", "JDK_JAVA_OPTIONS=-Dlauncher.options=image"
+  ],
+  "Entrypoint": ["java", "-XshowSettings:properties", "-Xmx256m", "-jar", "/app/consumer.jar"]
 }'
 
 # The libraries that the JVM needs from the system. Those that it brings itself are "not found" or under the root.

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::kit::cluster::{Namespace, get, text};
 use super::kit::google::FakeGoogle;
 use super::kit::{eventually, run};
+use super::pod::Pod;
 
 pub static INSTALLED: LazyLock<Installation> = LazyLock::new(|| {
     let google = FakeGoogle::start_with_identity(environment("FOREWARM_NODE_IP").parse().unwrap());
@@ -56,23 +57,36 @@ impl Installation {
 
     pub fn uninstall(&self) {
         run("helm4", &["uninstall", "forewarm", "--namespace=forewarm"], "");
-        eventually(|| get(&self.ns.path("v1", "pods"))["items"].take(), |pods| *pods == json!([]));
+        self.await_no_pods();
     }
 
     pub fn metrics_address(&self) -> String {
         format!("{}:8080", text(&get(&self.ns.path("v1", "services/forewarm-metrics"))["spec"]["clusterIP"]))
     }
 
-    /// The kernel's high-water mark of resident memory, which includes the binary's own pages.
     pub fn peak_memory_mib(&self) -> f64 {
-        let pods = get(&self.ns.path("v1", "pods"));
-        let container =
-            text(&pods["items"][0]["status"]["containerStatuses"][0]["containerID"]).rsplit('/').next().unwrap();
-        let read =
-            |process: &std::path::Path, file: &str| std::fs::read_to_string(process.join(file)).unwrap_or_default();
-        let mut processes = std::fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path());
-        let status = read(&processes.find(|process| read(process, "cgroup").contains(container)).unwrap(), "status");
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
-        kib.parse::<f64>().unwrap() / 1024.0
+        Pod::all(&self.ns, "")[0].memory_mib("forewarm", "VmHWM")
+    }
+
+    /// The webhook's configuration stays, with nothing behind it.
+    pub fn stop_operator(&self) -> Outage<'_> {
+        self.ns.scale("forewarm", 0);
+        let outage = Outage(self);
+        self.await_no_pods();
+        outage
+    }
+
+    fn await_no_pods(&self) {
+        eventually(|| Pod::all(&self.ns, ""), Vec::is_empty);
+    }
+}
+
+/// Dropping it brings the operator back, so that a failure here does not fail later tests.
+pub struct Outage<'a>(&'a Installation);
+
+impl Drop for Outage<'_> {
+    fn drop(&mut self) {
+        self.0.ns.scale("forewarm", 1);
+        let _ = self.0.ns.try_kubectl(&["rollout", "status", "deployment/forewarm", "--timeout=2m"], "");
     }
 }

@@ -1,9 +1,11 @@
 //! The chart and the image on a real node, beside the real metrics-server and a real Prometheus.
 //! The tests run one at a time, and print the figures that they measure.
 
+mod gate;
 mod install;
 #[path = "../kit/mod.rs"]
 mod kit;
+mod pod;
 mod prometheus;
 
 use jiff::{SignedDuration, Timestamp};

@@ -1,0 +1,10 @@
+//! The gate in real pods, around a Java consumer that knows nothing of it.
+
+mod bypass;
+mod cloud;
+mod holds;
+mod life;
+mod outage;
+mod supply;
+mod warming;
+mod workload;

@@ -2,12 +2,16 @@
 # The node gets cgroups of its own, and sees them as the root, so the kubelet never touches the machine's.
 
 cgroups=()
+weight_in_threads=8
 
 has_cgroup_v2() { [ -e /sys/fs/cgroup/cgroup.controllers ]; }
 
 create_cgroup() {
   mkdir "$1" || fail "cannot create the cgroup $1. In a container, run it privileged, with /sys/fs/cgroup writable."
   cgroups+=("$1")
+  # By default the whole node would get one thread's share of a busy machine, and a JVM would take minutes to start.
+  [ ! -e "$1/cpu.shares" ] || echo $((weight_in_threads * 1024)) >"$1/cpu.shares"
+  [ ! -e "$1/cpu.weight" ] || echo $((weight_in_threads * 100)) >"$1/cpu.weight"
 }
 
 create_cgroups() {

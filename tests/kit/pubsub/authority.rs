@@ -1,6 +1,5 @@
 //! The certificate authority that stands for Google's.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,19 +18,6 @@ impl Authority {
     pub fn generate() -> Self {
         let key = KeyPair::generate().unwrap();
         Self { pem: root(&key).self_signed(&key).unwrap().pem(), key_pem: key.serialize_pem() }
-    }
-
-    /// The one that the directory holds, or else a new one, which is saved there.
-    pub fn kept_in(directory: &Path) -> Self {
-        let (certificate, key) = (Self::certificate_in(directory), directory.join("ca-key.pem"));
-        if let (Ok(pem), Ok(key_pem)) = (fs::read_to_string(&certificate), fs::read_to_string(&key)) {
-            return Self { pem, key_pem };
-        }
-        let authority = Self::generate();
-        fs::create_dir_all(directory).unwrap();
-        fs::write(key, &authority.key_pem).unwrap();
-        fs::write(certificate, &authority.pem).unwrap();
-        authority
     }
 
     pub fn certificate_in(directory: &Path) -> PathBuf {
@@ -53,7 +39,7 @@ impl Authority {
     }
 }
 
-/// It follows from the key alone, so a saved authority signs without its certificate being parsed.
+/// It follows from the key alone, so the authority signs without its certificate being parsed.
 fn root(key: &KeyPair) -> CertificateParams {
     let mut root = CertificateParams::default();
     root.distinguished_name.push(DnType::CommonName, format!("Test root {:02x?}", &key.public_key_raw()[1..5]));

@@ -44,7 +44,9 @@ fn count(pods: &[LivePod], moment: &Moment) -> WarmupStatus {
 }
 
 fn gate_working(pods: &[LivePod], counts: &WarmupStatus, moment: &Moment) -> Condition {
-    let timed_out: Vec<&str> = pods.iter().filter(|live| live.timed_out).map(|live| live.pod.name.as_str()).collect();
+    // A gate with a problem has a better cure than a longer timeout.
+    let is_just_slow = |live: &&LivePod| live.timed_out && live.reading.is_none_or(|gate| gate.problems.is_empty());
+    let timed_out: Vec<&str> = pods.iter().filter(is_just_slow).map(|live| live.pod.name.as_str()).collect();
     let note = match timed_out.as_slice() {
         [] => String::new(),
         names => format!(

@@ -36,7 +36,7 @@ impl Plan<'_> {
             "restartPolicy": "Always",
             "ports": [{"name": METER_PORT_NAME, "containerPort": METER_PORT, "protocol": "TCP"}],
             "startupProbe": probe(STARTED_PATH, 1, 120),
-            "readinessProbe": probe(READY_PATH, 2, 5),
+            "readinessProbe": probe(READY_PATH, 2, 2),
             "resources": self.resources(&SIDECAR_SIZE),
             "securityContext": hardened(),
             "terminationMessagePolicy": "FallbackToLogsOnError",

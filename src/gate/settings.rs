@@ -15,7 +15,7 @@ pub struct Settings {
     #[arg(long = "host", value_name = "NAME")]
     pub hosts: Vec<String>,
     /// How many messages of a subscription the cold pod may hold at first
-    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..))]
     pub initial_messages: u64,
     /// Turn ready, and end any hold, this long after the application started
     #[arg(long, default_value_t = 180.0, value_parser = seconds)]

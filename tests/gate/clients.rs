@@ -41,7 +41,7 @@ fn a_jvm_warms_with_no_redelivery_stays_warm_through_faults_and_is_cold_when_res
     rig.jobs.burst(5000);
     assert_eq!(rig.jobs.await_all_acked().redeliveries, 0);
     let limits = rig.limits();
-    assert!(limits.is_sorted() && limits[0] == 8 && limits.ends_with(&[1000]), "{limits:?}");
+    assert!(limits.is_sorted() && limits[0] == 4 && limits.ends_with(&[1000]), "{limits:?}");
 
     rig.jobs.burst(5000);
     rig.gate.restart();
@@ -57,7 +57,7 @@ fn a_jvm_warms_with_no_redelivery_stays_warm_through_faults_and_is_cold_when_res
     drop(consumer);
     let streams_before = rig.limits().len();
     let mut consumer = rig.java(|application| application);
-    assert_eq!(eventually(|| rig.limits().get(streams_before).copied(), Option::is_some), Some(8));
+    assert_eq!(eventually(|| rig.limits().get(streams_before).copied(), Option::is_some), Some(4));
     assert_eq!(rig.gate.get("/ready").0, 503);
     assert_nothing_is_lost(&rig, &mut consumer);
 }
@@ -68,7 +68,7 @@ fn a_consumer_of_batches_on_parallel_streams_gets_its_batches() {
     rig.jobs.burst(2000);
     let _consumer = rig.java(|application| application.env("ACK_BATCH", 500).env("PARALLEL_PULLS", 4));
     assert_eq!(rig.jobs.await_all_acked().redeliveries, 0);
-    assert_eq!(rig.limits()[..4], [2; 4]);
+    assert_eq!(rig.limits()[..4], [1; 4]);
 }
 
 #[test]
@@ -106,6 +106,6 @@ fn the_python_client_is_gated_and_judged_by_its_acknowledgements() {
     let load = rig.jobs.steady(300.0);
     assert_eq!(rig.gate.await_state(State::Warm).judged_by, Evidence::AckTimes);
     drop(load);
-    assert_eq!((rig.jobs.await_all_acked().redeliveries, rig.limits()[0]), (0, 8));
+    assert_eq!((rig.jobs.await_all_acked().redeliveries, rig.limits()[0]), (0, 4));
     assert!(consumer.process.is_alive());
 }

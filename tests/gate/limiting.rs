@@ -52,7 +52,7 @@ fn a_loop_of_pulls_ramps_up_and_gets_each_message_once() {
         assert!(messages.is_empty() || client.acknowledge(&rig.jobs, &messages).status() == Some(grpc::OK));
     }
     let asked: Vec<_> = rig.jobs.pulls().iter().map(|pull| pull.request.max_messages).collect();
-    assert!(asked.is_sorted() && asked[0] == 8 && asked.ends_with(&[200]), "{asked:?}");
+    assert!(asked.is_sorted() && asked[0] == 4 && asked.ends_with(&[200]), "{asked:?}");
     assert_eq!(rig.jobs.tally().redeliveries, 0);
 }
 

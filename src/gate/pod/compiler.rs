@@ -14,16 +14,21 @@ const SHORTEST_STRETCH: Seconds = 2.0;
 const MESSAGES_BETWEEN_MARKS: u64 = 100;
 
 const MOMENT: Seconds = 0.9;
+const WHILE: Seconds = 3.0;
 /// A compilation's time is booked when it ends, and under a CPU limit one can take many seconds.
 const SPELL: Seconds = 20.0;
 const LOADING_CLASSES_PER_SECOND: f64 = 30.0;
 const COMPILING_SHARE_OF_TIME: f64 = 0.1;
+/// The time is by the clock, so it grows when the compiler has to wait for the CPU.
+const STRAINING_SHARE_OF_TIME: f64 = 0.5;
 
 /// A JVM that has only just been seen counts as busy in every way.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Activity {
     pub is_loading: bool,
     pub is_compiling: bool,
+    /// It compiles most of the time, so what holds it back is most likely its CPU.
+    pub is_straining: bool,
     pub has_lately_compiled: bool,
 }
 
@@ -63,6 +68,7 @@ impl Compiler {
         Activity {
             is_loading: self.rate(MOMENT, loaded).is_none_or(|rate| rate > LOADING_CLASSES_PER_SECOND),
             is_compiling: self.rate(MOMENT, compiled).is_none_or(|rate| rate > COMPILING_SHARE_OF_TIME),
+            is_straining: self.rate(WHILE, compiled).is_none_or(|rate| rate > STRAINING_SHARE_OF_TIME),
             has_lately_compiled: self.rate(SPELL, compiled).is_none_or(|rate| rate > COMPILING_SHARE_OF_TIME),
         }
     }

@@ -104,8 +104,8 @@ impl Ramp {
 
     pub fn tick(&mut self, jvm: Option<Activity>, now: Seconds) -> Option<Cause> {
         let overtaken = (self.round.was_bound && self.overtaken_share > OVERTAKEN_SHARE).then_some(Cause::Overtaken);
-        let cause = overtaken.or_else(|| self.judge_round(now)).or_else(|| self.judge_waiting(jvm, now))?;
-        // Here the limit itself does harm. Doubling from 8, a batch of 500 would wait out six silences.
+        let cause = overtaken.or_else(|| self.judge_round(jvm, now)).or_else(|| self.judge_waiting(jvm, now))?;
+        // Here the limit itself does harm. Doubling from 4, a batch of 500 would wait out seven silences.
         let is_urgent = cause == Cause::Overtaken || cause == Cause::Silent && self.was_raised_in_silence;
         self.limit = self.limit.saturating_mul(if is_urgent { 4 } else { 2 });
         self.overtaken_share = 0.0;
@@ -114,7 +114,7 @@ impl Ramp {
         Some(cause)
     }
 
-    fn judge_round(&mut self, now: Seconds) -> Option<Cause> {
+    fn judge_round(&mut self, jvm: Option<Activity>, now: Seconds) -> Option<Cause> {
         if self.round.acked < self.limit || now - self.round.since < SHORTEST_ROUND {
             return None;
         }
@@ -127,7 +127,7 @@ impl Ramp {
         tracing::debug!(limit = self.limit, hold, was_bound, "A round ended");
         match was_bound {
             true if hold <= PROMPT => Some(Cause::Prompt),
-            true if is_barely_slower => Some(Cause::BarelySlower),
+            true if is_barely_slower && !jvm.is_some_and(|jvm| jvm.is_straining) => Some(Cause::BarelySlower),
             _ => None,
         }
     }

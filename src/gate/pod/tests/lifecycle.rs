@@ -1,7 +1,7 @@
 use super::*;
 
 fn warmed(mut model: Model) -> Model {
-    (model.workers, model.is_compiling) = (5, false);
+    (model.workers, model.compiling) = (5, 0.0);
     assert_eq!(model.run(30.0).state, State::Warm);
     model
 }
@@ -18,13 +18,13 @@ fn the_hold_ends_when_the_jvm_settles_or_after_ten_seconds() {
 
     let mut settling = model("");
     settling.run(3.0);
-    settling.is_compiling = false;
+    settling.compiling = 0.0;
     assert_eq!(settling.run(1.0).state, State::Ramping);
 }
 
 #[test]
 fn a_stated_hold_lasts_until_its_time_or_its_probe_or_the_timeout() {
-    let quiet = |flags| Model { is_compiling: false, ..model(flags) };
+    let quiet = |flags| Model { compiling: 0.0, ..model(flags) };
     let mut timed = quiet("--hold-seconds 30");
     assert_eq!((timed.run(29.9).state, timed.run(0.2).state), (State::Holding, State::Ramping));
 
@@ -42,7 +42,7 @@ fn a_pod_is_warm_only_once_its_compiler_settles_under_load() {
     let mut model = Model { workers: 5, ..model("") };
     let compiling = model.run(60.0);
     assert_eq!((compiling.state, compiling.ready), (State::Ramping, false));
-    model.is_compiling = false;
+    model.compiling = 0.0;
     let warm = model.run(11.0);
     assert_eq!((warm.state, warm.ready, warm.judged_by), (State::Warm, true, Evidence::CompilerCounters));
     assert_eq!(warm.queues[0].limit, None);
@@ -50,7 +50,7 @@ fn a_pod_is_warm_only_once_its_compiler_settles_under_load() {
 
 #[test]
 fn a_pod_with_no_traffic_times_out_ready_and_keeps_ramping() {
-    let mut model = Model { backlog: 0, is_compiling: false, ..model("") };
+    let mut model = Model { backlog: 0, compiling: 0.0, ..model("") };
     assert!(!model.run(179.0).ready);
     let late = model.run(2.0);
     assert_eq!((late.state, late.ready, late.timed_out, late.problems.len()), (State::Ramping, true, true, 0));

@@ -25,8 +25,8 @@ struct Model {
     pod: Pod,
     now: Seconds,
     jvm: Option<Counters>,
-    /// Whether the JVM compiles all the time.
-    is_compiling: bool,
+    /// The share of its time that the JVM spends compiling.
+    compiling: f64,
     workers: usize,
     seconds_each: Seconds,
     batch: usize,
@@ -48,7 +48,7 @@ fn model(flags: &str) -> Model {
         pod,
         now: START,
         jvm: Some(jvm_begun_at(START)),
-        is_compiling: true,
+        compiling: 1.0,
         workers: 1,
         seconds_each: STEP,
         batch: 1,
@@ -72,9 +72,9 @@ fn jvm_begun_at(time: Seconds) -> Counters {
 impl Model {
     fn step(&mut self) {
         self.now += STEP;
-        if let Some(jvm) = self.jvm.as_mut().filter(|_| self.is_compiling) {
+        if let Some(jvm) = self.jvm.as_mut().filter(|_| self.compiling > 0.0) {
             jvm.compiled_bytes += jvm.compiled_bytes / 5000;
-            jvm.compile_seconds += STEP;
+            jvm.compile_seconds += self.compiling * STEP;
         }
         self.pod.saw_jvms(self.jvm.as_slice(), self.now);
         self.exchange_messages();

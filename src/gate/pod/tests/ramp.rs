@@ -12,9 +12,18 @@ fn a_busy_cold_jvm_holds_no_more_than_it_finishes_in_a_second() {
 }
 
 #[test]
+fn a_jvm_that_strains_is_not_taken_for_a_slow_handler_as_it_speeds_up() {
+    let mut model = model(NO_HOLD);
+    for seconds_each in [0.2, 0.1, 0.05] {
+        model.seconds_each = seconds_each;
+        assert_eq!(model.limit_after(10.0), 8);
+    }
+}
+
+#[test]
 fn the_limit_follows_a_jvm_that_speeds_up_and_never_falls() {
     let mut model = Model { seconds_each: 0.05, ..model(NO_HOLD) };
-    assert_eq!(model.limit_after(10.0), 16);
+    assert_eq!(model.limit_after(10.0), 8);
     model.workers = 20;
     assert_eq!(model.limit_after(10.0), 128);
     model.workers = 1;
@@ -23,7 +32,7 @@ fn the_limit_follows_a_jvm_that_speeds_up_and_never_falls() {
 
 #[test]
 fn a_slow_handler_gets_work_for_all_its_workers() {
-    let mut model = Model { workers: 186, seconds_each: 2.1, ..model(NO_HOLD) };
+    let mut model = Model { workers: 186, seconds_each: 2.1, compiling: 0.3, ..model(NO_HOLD) };
     assert!(model.limit_after(20.0) >= 186);
 }
 
@@ -45,7 +54,7 @@ fn the_silence_of_a_jvm_that_loads_classes_does_not_raise_the_limit() {
 
 #[test]
 fn a_pod_that_is_slow_with_its_compiler_idle_is_not_held_back() {
-    let mut model = Model { seconds_each: 0.05, is_compiling: false, ..model(NO_HOLD) };
+    let mut model = Model { seconds_each: 0.05, compiling: 0.0, ..model(NO_HOLD) };
     assert!(model.limit_after(30.0) >= 1000);
 }
 
@@ -53,8 +62,8 @@ fn a_pod_that_is_slow_with_its_compiler_idle_is_not_held_back() {
 fn one_long_compilation_is_not_taken_for_an_idle_compiler() {
     let mut model = Model { seconds_each: 0.05, ..model(NO_HOLD) };
     let limit = model.limit_after(10.0);
-    model.is_compiling = false;
-    assert_eq!(model.limit_after(10.0), limit);
+    model.compiling = 0.0;
+    assert_eq!(model.limit_after(10.0), 2 * limit, "one try, which slows it");
 }
 
 #[test]
@@ -67,7 +76,7 @@ fn a_backlog_that_comes_out_of_order_lifts_the_limit_at_once() {
 
 #[test]
 fn a_limit_that_does_not_bind_stays() {
-    let mut model = Model { backlog: 0, is_compiling: false, ..model(NO_HOLD) };
+    let mut model = Model { backlog: 0, compiling: 0.0, ..model(NO_HOLD) };
     for _ in 0..300 {
         model.backlog = 2;
         assert_eq!(model.limit_after(1.0), 8);

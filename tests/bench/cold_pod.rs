@@ -17,6 +17,8 @@ use crate::workload::Workload;
 const CALM_SECONDS: usize = 6;
 const FULL_SHARE: f64 = 0.95 / (WARM_PODS + 1) as f64;
 const CLIENTS_OWN_LIMIT: usize = 1000;
+/// Waits under this rise and fall by chance.
+const PROMPT_SECONDS: f64 = 0.5;
 const LONGEST_SECONDS: usize = 120;
 /// More messages than the pods can hold between them.
 const RECENT: usize = 10_000;
@@ -82,13 +84,14 @@ fn has_arrived(entry: &Entry) -> bool {
     entry.acked.is_some() || entry.deliveries.last().is_some_and(|delivery| delivery.extended)
 }
 
-/// No wait has set a record of late, and the new pod takes its full share, so that raising a limit changes nothing.
+/// No wait has set a record of late, and the new pod keeps up with its full share, so that no limit matters now.
 /// An ungated pod need only have finished what it took at first: stopping then can only flatter it.
 fn is_over(samples: &[Sample], arm: Arm) -> bool {
     let Some([then, .., now]) = samples.last_chunk::<{ CALM_SECONDS + 1 }>() else { return false };
     let share = (now.to_new_pod - then.to_new_pod) as f64 / (now.published - then.published) as f64;
     let is_past_the_worst = arm == Arm::Ungated && then.to_new_pod >= 2 * CLIENTS_OWN_LIMIT;
-    (share >= FULL_SHARE || is_past_the_worst) && now.worst_wait <= then.worst_wait
+    let keeps_up = share >= FULL_SHARE && now.oldest_unacked <= then.oldest_unacked.max(PROMPT_SECONDS);
+    (keeps_up || is_past_the_worst) && now.worst_wait <= then.worst_wait
 }
 
 impl Sample {

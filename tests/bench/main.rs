@@ -47,7 +47,8 @@ fn main() -> ExitCode {
     };
     println!(
         "Each pod is a JVM limited to {} CPU, with Google's client at its defaults. It parses 1 KiB of JSON a message \
-         and writes {LIGHT_WORK} rows, unless a scenario says otherwise.\nIt is cold only in that its code is not yet compiled.",
+         and writes {LIGHT_WORK} rows, unless a scenario says otherwise.\n\
+         It is cold only in that its code is not yet compiled.",
         plan.pod_cpu
     );
     let mut verdicts = Verdicts::default();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crate::kit::consumer::Application;
 use crate::kit::eventually;
 use crate::kit::pubsub::FakePubsub;
+use crate::kit::pubsub::ledger::Tally;
 use crate::outcome::{Fates, Outcome};
 use crate::plan::{LIGHT_WORK, Plan, Trial};
 use crate::pod::Pod;
@@ -37,9 +38,15 @@ fn meet_spike(plan: &Plan, trial: Trial) -> Outcome {
     for gate in pods.iter().filter_map(|pod| pod.gate.as_ref()) {
         eventually(|| gate.report(), |report| report.ready);
     }
-    let remark = format!("spike {:.0?} late  {}", midnight.elapsed(), pods[0].describe_gate());
+    let remark = pods[0].describe_gate();
     let (first, spike) = (subscription.tally().published, subscription.steady(plan.load));
-    std::thread::sleep(SPIKE_LASTS);
+    for second in 1..=SPIKE_LASTS.as_secs() {
+        std::thread::sleep(Duration::from_secs(1));
+        if plan.is_verbose {
+            let Tally { unacked, outstanding, .. } = subscription.tally();
+            println!("    {second:3} s: {unacked:5} unacknowledged, {outstanding:5} held  {}", pods[0].describe_gate());
+        }
+    }
     drop(spike);
 
     let end = subscription.tally().published;

@@ -8,7 +8,7 @@
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <!-- So that it also runs on the oldest JVM that Google's client supports. That fixes HikariCP's and H2's versions. -->
+    <!-- The oldest Java that Google's client supports. That fixes HikariCP's and H2's versions. -->
     <maven.compiler.release>8</maven.compiler.release>
   </properties>
 

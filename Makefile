@@ -88,7 +88,7 @@ test-node:
 endif
 
 # The fake shares the machine with the JVMs, so it is optimized a little. Its dependencies need not be.
-bench-gate: ## Measure the gate with real JVMs; needs root, Linux and 40 minutes. See tests/bench/main.rs
+bench-gate: ## Measure the gate with real JVMs; needs root, Linux and 40 minutes. See tests/bench/bench.rs
 	$(if $(FOREWARM_GATE_BINARY),,$(build-gate))
 	cargo rustc --locked --example bench-gate -- -C opt-level=1
 	tests/consumer/build.sh >/dev/null

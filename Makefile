@@ -50,10 +50,11 @@ chart: ## Package the Helm chart into dist/
 
 test: lint test-pure test-gate test-api test-node ## Run the five targets below, in order
 
-lint: ## Run rustfmt, clippy, shellcheck and the chart's checks
+lint: ## Run rustfmt, clippy, shellcheck, ruff and the chart's checks
 	cargo fmt --check
 	cargo clippy --locked --all-targets --test gate --test api --test node -- -D warnings
 	scripts/shellcheck.sh
+	@$(call with-tools,python) ruff check --no-cache tests/consumer/python
 	tests/chart/check
 
 test-pure: ## Run the tests that need no cluster

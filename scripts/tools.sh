@@ -11,7 +11,7 @@ usage: scripts/tools.sh GROUP...
   lint    helm, and shellcheck
   image   crane
   java    java, javac, jlink, keytool, mvn
-  python  pubsub-python, a Python that has Google's Pub/Sub client
+  python  pubsub-python, a Python that has Google's Pub/Sub client, and ruff
   node    api, helm, the rest of a Kubernetes node, metrics-server, prometheus, promtool
 
   FOREWARM_CACHE                 where they are kept; default ~/.cache/forewarm
@@ -47,7 +47,7 @@ provide_group() {
       provide jdk fetch_jdk
       provide maven fetch_maven
       ;;
-    python) provide "python-client-$python_client_version" fetch_python_client ;;
+    python) provide "python-client-$python_client_version-$ruff_version" fetch_python_client ;;
     node)
       [ "$os" = linux ] || fail "a Kubernetes node runs only on Linux. The other groups work here."
       provide_group api

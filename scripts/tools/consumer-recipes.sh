@@ -2,6 +2,7 @@
 # What the test consumers are built and run with.
 
 python_client_version=2.44.1
+ruff_version=0.17.8
 
 # Prints the home of the JDK on PATH, if it can run Maven, read a file of options, and build an image.
 installed_jdk() {
@@ -39,8 +40,9 @@ fetch_maven() {
 fetch_python_client() {
   need python3
   quietly python3 -m venv venv || fail "could not make a Python environment. On Debian, install python3-venv."
-  quietly venv/bin/pip install "google-cloud-pubsub==$python_client_version" ||
-    fail "pip could not install google-cloud-pubsub. Check the network."
+  quietly venv/bin/pip install "google-cloud-pubsub==$python_client_version" "ruff==$ruff_version" ||
+    fail "pip could not install google-cloud-pubsub and ruff. Check the network."
+  expose venv/bin/ruff
   printf '#!/bin/sh\nexec "%s" "$@"\n' "$PWD/venv/bin/python" >bin/pubsub-python
   chmod +x bin/pubsub-python
 }

@@ -32,7 +32,7 @@ impl From<Problem> for Problems {
 
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join(". "))
+        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join(". ").replace("?. ", "? "))
     }
 }
 

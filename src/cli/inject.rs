@@ -10,7 +10,9 @@ use serde_json::Value;
 use super::manifests::{Manifest, is_list, policies_among};
 use super::{documents, input, tell};
 use crate::api::{Gate, Mode, Spec};
-use crate::inject::{Amounts, DEFAULT_IMAGE, Options, Resources, has_gate, with_gate, without_gate};
+use crate::inject::{
+    Amounts, DEFAULT_IMAGE, Options, Resources, guessed_application, has_gate, with_gate, without_gate,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -129,9 +131,12 @@ fn add(workload: &mut Value, spec: &Spec, gate: &Gate, options: &Options) -> Res
         bail!("{name} has no spec.template; check its indentation, or label its pods for the webhook");
     };
     *template = with_gate(template, spec, gate, options).map_err(|why| anyhow!("{name} cannot have a gate: {why}"))?;
+    let guess = guessed_application(template, spec, gate).map(|first| {
+        format!("the gate is for its first container, {first}; set warmup.gate.container to the one that consumes")
+    });
     let observing = "the policy's mode is Observe, but a gate in the manifest still limits what cold pods receive";
     let observing = (spec.mode == Mode::Observe).then(|| observing.to_owned());
-    for warning in gate.rollout_warnings(workload).into_iter().chain(observing) {
+    for warning in gate.rollout_warnings(workload).into_iter().chain(guess).chain(observing) {
         tell(&format!("warning: {name}: {warning}"));
     }
     Ok(())

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::input;
-use crate::api::{Admission, Policy, Problems};
+use crate::api::{Admission, Policy, Problem, Problems};
 
 const MAX_MIB: u64 = 16;
 const MAX_DOCUMENTS: usize = 20_000;
@@ -95,10 +95,15 @@ fn is_meant_as_policy(object: &Value) -> bool {
 }
 
 fn check(mut object: Value, admission: &Admission) -> Manifest {
-    let policy = admission.admit(&mut object).and_then(|()| {
+    // Admission drops a null, as the API server does, so this is the last chance to see one.
+    let has_blank_gate = object.pointer("/spec/warmup/gate").is_some_and(Value::is_null);
+    let mut policy = admission.admit(&mut object).and_then(|()| {
         let annotations = BTreeMap::deserialize(&object["metadata"]["annotations"]).unwrap_or_default();
         Policy::new(&object["spec"], &annotations)
     });
+    if has_blank_gate && let Ok(policy) = &mut policy {
+        policy.warnings.push(Problem::new("spec.warmup.gate", "a blank value means no gate; for one, write gate: {}"));
+    }
     let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     let name = text("name").unwrap_or_else(|| "(no name)".to_owned());
     Manifest { name, namespace: text("namespace"), policy, status: object["status"].take() }

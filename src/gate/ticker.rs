@@ -10,16 +10,17 @@ use http_body_util::Empty;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::clock;
 use super::contract::layout::shared;
-use super::contract::report::State;
+use super::contract::report::{Report, State};
 use super::pod::Saved;
 use super::shared::Gate;
 
 const BRISK: Duration = Duration::from_millis(20);
 const CALM: Duration = Duration::from_millis(250);
+const NARRATION_PERIOD: Duration = Duration::from_secs(1);
 const HOLD_PROBE_PERIOD: Duration = Duration::from_millis(500);
 const HOLD_PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -27,6 +28,7 @@ pub async fn run(gate: &Gate) -> Infallible {
     tokio::select! {
         never = tick(gate) => never,
         never = watch_files(gate) => never,
+        never = narrate(gate) => never,
         never = probe_hold(gate) => never,
     }
 }
@@ -64,6 +66,26 @@ async fn watch_files(gate: &Gate) -> Infallible {
         }
         gate.read_counters();
         sleep(CALM).await;
+    }
+}
+
+/// So that the log alone tells why a pod is unready, or ready and cold.
+async fn narrate(gate: &Gate) -> Infallible {
+    let mut told: Option<Report> = None;
+    loop {
+        let report = gate.pod().report(clock::now());
+        if told.is_none() {
+            info!("{:?}, and {}", report.state, if report.ready { "ready" } else { "unready until warm or timed out" });
+        }
+        if report.timed_out && told.as_ref().is_none_or(|told| !told.timed_out) {
+            info!("Timed out: the pod is ready though not warm, and the limit still applies");
+        }
+        for problem in report.problems.iter().filter(|it| told.as_ref().is_none_or(|told| !told.problems.contains(it)))
+        {
+            warn!("{}: {}", problem.reason, problem.message);
+        }
+        told = Some(report);
+        sleep(NARRATION_PERIOD).await;
     }
 }
 

@@ -68,6 +68,15 @@ pub fn without_gate(pod: &Value) -> Result<Value, String> {
     Ok(pod)
 }
 
+/// The container that gets the gate, where the pod has several and nothing says which.
+pub fn guessed_application<'a>(pod: &'a Value, policy: &Spec, gate: &Gate) -> Option<&'a str> {
+    let is_stated = stated_application(policy, gate).is_some() || default_container(pod).is_some();
+    match items(&pod["spec"]["containers"]) {
+        [first, _, ..] if !is_stated => Some(text(&first["name"])),
+        _ => None,
+    }
+}
+
 pub fn has_gate(pod: &Value) -> bool {
     sidecar_of(pod).is_some()
 }
@@ -87,17 +96,27 @@ fn sidecar_of(pod: &Value) -> Option<&Value> {
 
 /// The index of the container that consumes.
 fn application(pod: &Value, policy: &Spec, gate: &Gate) -> Result<usize, String> {
-    let names: Vec<&str> = items(&pod["spec"]["containers"]).iter().map(|container| text(&container["name"])).collect();
-    let find = |wanted: &str| names.iter().position(|name| *name == wanted);
-    let (field, wanted) = match (&gate.container, policy.cpu.as_ref().and_then(|cpu| cpu.container.as_ref())) {
-        (Some(wanted), _) => ("warmup.gate.container", wanted),
-        (None, Some(wanted)) => ("cpu.container", wanted),
-        // Like kubectl, this passes over an annotation that names no container.
-        (None, None) => {
-            return Ok(find(text(&pod["metadata"]["annotations"][DEFAULT_CONTAINER_ANNOTATION])).unwrap_or(0));
-        }
+    let Some((field, wanted)) = stated_application(policy, gate) else {
+        return Ok(default_container(pod).unwrap_or(0));
     };
-    find(wanted).ok_or_else(|| {
+    let names = container_names(pod);
+    names.iter().position(|name| *name == wanted).ok_or_else(|| {
         format!("the pod has no container {wanted:?}; set the policy's {field} to one of: {}", names.join(", "))
     })
+}
+
+/// The policy's field that names it, and the name.
+fn stated_application<'a>(policy: &'a Spec, gate: &'a Gate) -> Option<(&'static str, &'a str)> {
+    let by_cpu = || Some(("cpu.container", policy.cpu.as_ref()?.container.as_deref()?));
+    gate.container.as_deref().map(|name| ("warmup.gate.container", name)).or_else(by_cpu)
+}
+
+/// Like kubectl, this passes over an annotation that names no container.
+fn default_container(pod: &Value) -> Option<usize> {
+    let wanted = text(&pod["metadata"]["annotations"][DEFAULT_CONTAINER_ANNOTATION]);
+    container_names(pod).iter().position(|name| *name == wanted)
+}
+
+fn container_names(pod: &Value) -> Vec<&str> {
+    items(&pod["spec"]["containers"]).iter().map(|container| text(&container["name"])).collect()
 }

@@ -53,7 +53,7 @@ impl Fitting {
             (Self::Labelled(_), _) => GateProblem::new(
                 "GateMissing",
                 "no gate was added, as happens to pods created before warmup.gate was set, or while the operator \
-                 or its webhook was down; replace them with `kubectl rollout restart`",
+                 was down; replace them with `kubectl rollout restart`, or use `forewarm inject` if the webhook is off",
             ),
         };
         Some(PodGate { missing: Some(missing), ..PodGate::default() })

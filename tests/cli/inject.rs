@@ -35,6 +35,15 @@ fn it_adds_the_gate_and_keeps_the_order_the_meaning_and_the_other_documents() {
 }
 
 #[test]
+fn it_warns_when_it_has_to_guess_the_container() {
+    let mut workload = parse(GATED).remove(0);
+    let containers = workload["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap();
+    containers.insert(0, json!({"name": "sql-proxy", "image": "proxy:1"}));
+    let Outcome { code, stderr, .. } = inject(format!("{workload}\n---\n{}", halves().1));
+    assert!(code == 0 && stderr.contains("first container, sql-proxy; set warmup.gate.container"), "{stderr}");
+}
+
+#[test]
 fn the_default_image_is_the_charts() {
     let [chart, values] =
         [include_str!("../../charts/forewarm/Chart.yaml"), include_str!("../../charts/forewarm/values.yaml")]

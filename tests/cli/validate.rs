@@ -18,6 +18,12 @@ fn it_shows_the_next_openings_in_the_windows_zone() {
 }
 
 #[test]
+fn a_blank_gate_draws_a_warning() {
+    let outcome = validate(MIDNIGHT.replace("gate: {}", "gate:"));
+    assert!(outcome.code == 0 && outcome.stderr.contains("a blank value means no gate"), "{}", outcome.stderr);
+}
+
+#[test]
 fn files_as_people_save_them_read_the_same() {
     let object: Value = serde_saphyr::from_str(MIDNIGHT).unwrap();
     let service = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\n";

@@ -40,6 +40,16 @@ fn a_lost_upstream_shows_as_unavailable_and_is_dialled_again() {
 }
 
 #[test]
+fn a_pod_that_never_pulls_turns_ready_and_the_log_says_why() {
+    let mut rig = Rig::new(Options::default(), "--timeout-seconds 1");
+    rig.client();
+    for text in ["Holding, and unready", "Timed out", "NoPulls: "] {
+        rig.gate.process.await_line(text);
+    }
+    assert_eq!(rig.gate.get("/ready").0, 200);
+}
+
+#[test]
 fn before_the_trust_step_a_client_is_relayed_and_that_is_no_problem() {
     let rig = Rig::new(Options::default(), "");
     let init_container = Client::connect(rig.gate.proxy, HOST, &rig.pubsub.authority.pem).unwrap();

@@ -16,7 +16,6 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-use tracing::warn;
 
 use crate::contract::layout::{PROXY_PORT, shared};
 use crate::shared::Gate;
@@ -76,13 +75,9 @@ impl Dialer {
         self.noted(secured.await)
     }
 
-    /// Keeps the last outcome for the report, and logs a failure once.
+    /// Keeps the last outcome for the report.
     fn noted<T>(&self, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
-        let failure = outcome.as_ref().err().map(|error| format!("{error:#}"));
-        let before = std::mem::replace(&mut self.gate.pod().problems().upstream, failure.clone());
-        if let Some(failure) = failure.filter(|failure| Some(failure) != before.as_ref()) {
-            warn!("{failure}");
-        }
+        self.gate.pod().problems().upstream = outcome.as_ref().err().map(|error| format!("{error:#}"));
         outcome
     }
 

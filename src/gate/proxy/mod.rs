@@ -103,8 +103,8 @@ impl Proxy {
             return;
         };
         let is_tls_error = error.kind() == io::ErrorKind::InvalidData;
-        if (is_tls_error || !hung_up.insert(fingerprint)) && self.gate.pod().problems().refused_by.insert(fingerprint) {
-            warn!("A client refused the gate's certificate, so its connections are relayed with no limit: {error}");
+        if is_tls_error || !hung_up.insert(fingerprint) {
+            self.gate.pod().problems().refused_by.insert(fingerprint);
         }
     }
 

@@ -8,8 +8,9 @@ use axum::Json;
 use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
 use http::HeaderMap;
+use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::world::{Fault, HistoryQuery, Load, PROJECT, Shared, Subscription, World, failure};
 
@@ -17,7 +18,8 @@ const MAX_IDS: usize = 100;
 const OTHER_PROJECTS_BACKLOG: f64 = 1e6;
 
 struct Series {
-    labels: Value,
+    /// The members of a JSON object.
+    labels: String,
     value: Box<dyn Fn(Load) -> f64>,
 }
 
@@ -57,20 +59,23 @@ fn page_size(query: &BTreeMap<String, String>) -> Option<usize> {
     query.get("pageSize")?.parse().ok().filter(|size| *size > 0)
 }
 
-fn first_page(world: &mut World, mut pages: Vec<Value>) -> Response {
-    let mut page = if pages.is_empty() { json!({}) } else { pages.remove(0) };
+/// Each page is the text of its series.
+fn first_page(world: &mut World, mut pages: Vec<String>) -> Response {
+    let mut fields = Vec::from_iter(pages.drain(..pages.len().min(1)).map(|page| format!(r#""timeSeries":[{page}]"#)));
     if !pages.is_empty() {
         world.queries += 1;
-        page["nextPageToken"] = world.queries.to_string().into();
+        fields.push(format!(r#""nextPageToken":"{}""#, world.queries));
         world.later_pages.insert(world.queries.to_string(), pages);
     }
     if world.monitoring_fault == Some(Fault::Partial) {
-        page["executionErrors"] = json!([{"code": 14, "message": "A region did not answer."}]);
+        fields.push(r#""executionErrors":[{"code":14,"message":"A region did not answer."}]"#.to_owned());
     }
-    Json(page).into_response()
+    ([(CONTENT_TYPE, "application/json")], format!("{{{}}}", fields.join(","))).into_response()
 }
 
-fn pages(world: &World, query: &BTreeMap<String, String>) -> Option<Vec<Value>> {
+/// The answer is put together as text. A fleet's fake shares the machine with the operator, and building each point as
+/// a JSON value would take more of the processor than the operator does.
+fn pages(world: &World, query: &BTreeMap<String, String>) -> Option<Vec<String>> {
     let terms = query
         .get("filter")?
         .split(" AND ")
@@ -87,7 +92,7 @@ fn pages(world: &World, query: &BTreeMap<String, String>) -> Option<Vec<Value>> 
         let Some(subscription) = id.strip_suffix(suffix).and_then(|id| world.subscriptions.get(id)) else { continue };
         let mut own = series_of(metric, subscription)?;
         if project.is_none() {
-            own.push(Series { labels: json!({"region": "elsewhere"}), value: Box::new(|_| OTHER_PROJECTS_BACKLOG) });
+            own.push(Series::new("region", "elsewhere", Box::new(|_| OTHER_PROJECTS_BACKLOG)));
         }
         let is_partial = world.monitoring_fault == Some(Fault::Partial);
         series.extend(own.into_iter().skip(is_partial.into()).map(|one| (id, subscription, one)));
@@ -105,42 +110,50 @@ fn pages(world: &World, query: &BTreeMap<String, String>) -> Option<Vec<Value>> 
     let second = |key: &str| Some(query.get(key)?.parse::<Timestamp>().ok()?.as_second());
     let oldest = second("interval.startTime")?;
     let newest = second("interval.endTime")?.min(Timestamp::now().as_second() - delay);
-    let times: Vec<i64> = (oldest + 1..=newest).rev().filter(|second| second % period == 0).collect();
-    let point = |subscription: &Subscription, series: &Series, end: i64| {
+    let began = series.iter().filter_map(|(_, subscription, _)| subscription.history.first()).map(|(since, _)| *since);
+    let oldest = began.min().map_or(newest, |began| oldest.max(began.as_second() - 1));
+    let interval = |end: i64| {
         let [start, end] =
             [end - if is_delta { 60 } else { 0 }, end].map(|second| Timestamp::from_second(second).unwrap());
-        let (_, load) = subscription.history.iter().rfind(|(since, _)| *since <= end)?;
-        let count = ((series.value)(*load) * if is_delta { 60.0 } else { 1.0 }).round().to_string();
-        let value = if metric.starts_with("topic/") {
-            json!({"distributionValue": {"count": count}})
-        } else {
-            json!({"int64Value": count})
-        };
-        Some(json!({"interval": {"startTime": start, "endTime": end}, "value": value}))
+        (end, format!(r#"{{"startTime":"{start}","endTime":"{end}"}}"#))
     };
-    let mut points: Vec<(usize, Value)> = Vec::new();
-    for (index, (_, subscription, one)) in series.iter().enumerate() {
-        points.extend(times.iter().filter_map(|end| Some((index, point(subscription, one, *end)?))));
-    }
-
-    let one_series = |run: &[(usize, Value)]| {
-        let ((id, _, one), points) = (&series[run[0].0], run.iter().map(|(_, point)| point).collect::<Vec<_>>());
-        json!({
-            "metric": {"type": filter["metric.type"], "labels": one.labels},
-            "resource": {"type": format!("pubsub_{}", label.trim_end_matches("_id")), "labels": {"project_id": PROJECT, label: id}},
-            "metricKind": if is_delta { "DELTA" } else { "GAUGE" },
-            "points": points,
+    let intervals: Vec<_> = (oldest + 1..=newest).rev().filter(|second| second % period == 0).map(interval).collect();
+    let point = |subscription: &Subscription, series: &Series, (end, interval): &(Timestamp, String)| {
+        let (_, load) = subscription.history.iter().rfind(|(since, _)| since <= end)?;
+        let count = ((series.value)(*load) * if is_delta { 60.0 } else { 1.0 }).round();
+        Some(if metric.starts_with("topic/") {
+            format!(r#"{{"interval":{interval},"value":{{"distributionValue":{{"count":"{count}"}}}}}}"#)
+        } else {
+            format!(r#"{{"interval":{interval},"value":{{"int64Value":"{count}"}}}}"#)
         })
     };
-    let page = |points: &[(usize, Value)]| {
-        Value::from_iter([("timeSeries", points.chunk_by(|a, b| a.0 == b.0).map(one_series).collect::<Value>())])
+    let mut points: Vec<(usize, String)> = Vec::new();
+    for (index, (_, subscription, one)) in series.iter().enumerate() {
+        points.extend(intervals.iter().filter_map(|interval| Some((index, point(subscription, one, interval)?))));
+    }
+
+    let (name, resource) = (filter["metric.type"], label.trim_end_matches("_id"));
+    let kind = if is_delta { "DELTA" } else { "GAUGE" };
+    let one_series = |run: &[(usize, String)]| {
+        let ((id, _, one), points) = (&series[run[0].0], Vec::from_iter(run.iter().map(|(_, point)| point.as_str())));
+        let metric = format!(r#"{{"type":"{name}","labels":{{{}}}}}"#, one.labels);
+        let resource =
+            format!(r#"{{"type":"pubsub_{resource}","labels":{{"project_id":"{PROJECT}","{label}":{id:?}}}}}"#);
+        format!(r#"{{"metric":{metric},"resource":{resource},"metricKind":"{kind}","points":[{}]}}"#, points.join(","))
     };
+    let page =
+        |points: &[(usize, String)]| Vec::from_iter(points.chunk_by(|a, b| a.0 == b.0).map(one_series)).join(",");
     Some(points.chunks(points_a_page).map(page).collect())
 }
 
+impl Series {
+    fn new(label: &str, name: &str, value: Box<dyn Fn(Load) -> f64>) -> Self {
+        Self { labels: format!(r#""{label}":"{name}""#), value }
+    }
+}
+
 fn series_of(metric: &str, subscription: &Subscription) -> Option<Vec<Series>> {
-    let series =
-        |label: &str, name: &str, value: Box<dyn Fn(Load) -> f64>| Series { labels: json!({label: name}), value };
+    let series = Series::new;
     let (rejected, dead) = (subscription.filtered_out, subscription.dead_lettered);
     Some(match metric {
         "subscription/num_unacked_messages_by_region" => vec![
@@ -161,7 +174,7 @@ fn series_of(metric: &str, subscription: &Subscription) -> Option<Vec<Series>> {
             series("response_code", "unavailable", Box::new(|_| 7.0)),
         ],
         "topic/message_sizes" => {
-            vec![Series { labels: json!({}), value: Box::new(move |load| load.arrivals + rejected) }]
+            vec![Series { labels: String::new(), value: Box::new(move |load| load.arrivals + rejected) }]
         }
         _ => return None,
     })

@@ -35,7 +35,7 @@ pub struct World {
     pub history_queries: Vec<HistoryQuery>,
     pub(super) requires_token: bool,
     /// The rest of each answer, by page token, so that one answer shows one moment.
-    pub(super) later_pages: BTreeMap<String, Vec<Value>>,
+    pub(super) later_pages: BTreeMap<String, Vec<String>>,
     pub(super) queries: u64,
 }
 

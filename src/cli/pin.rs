@@ -88,7 +88,7 @@ fn obeys_pins(reason: &ConditionReason) -> bool {
 fn annotate(target: &UnpinArguments, pin: Option<String>) -> Result<DynamicObject> {
     run_with_timeout(TIMEOUT, async {
         let client = target.cluster.connect().await?;
-        let before = policies::get(&client, &target.policy).await?;
+        let before: DynamicObject = policies::get(&client, &target.policy).await?;
         let api = Api::<DynamicObject>::default_namespaced_with(client, &policies::resource());
         let patch = Patch::Merge(json!({"metadata": {"annotations": {PIN_ANNOTATION: pin}}}));
         let as_command = PatchParams { field_manager: Some("forewarm-pin".to_owned()), ..PatchParams::default() };

@@ -1,10 +1,15 @@
 //! Reads policies from the cluster, with errors that name the cure.
 
+use std::fmt::Debug;
+
 use anyhow::{Error, Result, anyhow};
 use forewarm_api::ScalingPolicy;
+use forewarm_operator::Raw;
 use forewarm_sources::quote;
-use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::{Api, Client};
+use kube::api::{ApiResource, ListParams};
+use kube::core::DynamicResourceScope;
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
 
 use super::cluster::{cause, object_name, policy_names};
 
@@ -22,12 +27,13 @@ pub fn resource() -> ApiResource {
 }
 
 /// Lists the policies of one namespace, or of all, in one call.
-pub async fn list(client: &Client, namespace: Option<&str>, selector: Option<&str>) -> Result<Vec<DynamicObject>> {
+pub async fn list(client: &Client, namespace: Option<&str>, selector: Option<&str>) -> Result<Vec<Raw>> {
     let api = match namespace {
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource()),
         None => Api::all_with(client.clone(), &resource()),
     };
-    let selected = ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() };
+    // The API server's cache answers four times as fast as its storage does, and is only moments behind.
+    let selected = ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() }.match_any();
     api.list(&selected).await.map(|list| list.items).map_err(|error| match &error {
         kube::Error::Api(status) if status.code == 404 => anyhow!(NOT_INSTALLED),
         kube::Error::Api(status) if status.code == 400 => anyhow!("{}; write -l as in team=ads", cause(&error)),
@@ -38,7 +44,10 @@ pub async fn list(client: &Client, namespace: Option<&str>, selector: Option<&st
     })
 }
 
-pub async fn get(client: &Client, name: &str) -> Result<DynamicObject> {
+pub async fn get<Object>(client: &Client, name: &str) -> Result<Object>
+where
+    Object: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope> + Clone + DeserializeOwned + Debug,
+{
     let api = Api::default_namespaced_with(client.clone(), &resource());
     match api.get(name).await {
         Ok(policy) => Ok(policy),

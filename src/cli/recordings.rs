@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use forewarm_api::{Policy, Problems};
 use forewarm_decide::{Decision, State, decide};
+use forewarm_operator::decode;
 use kube::ResourceExt;
 
 use super::cluster::{ClusterFlags, TIMEOUT, run_with_timeout};
@@ -135,7 +136,7 @@ impl RecordingFlags {
         // Today's pin says nothing about the past, so the annotations are left out.
         let policies = objects.iter().map(|object| {
             let name = format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any());
-            (name, Policy::from_stored(&object.data["spec"], &BTreeMap::new()))
+            (name, Policy::from_stored(&decode(object.spec.as_deref()), &BTreeMap::new()))
         });
         Ok(policies.collect())
     }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use forewarm_api::{ConditionStatus, ConditionType, Policy, Status, WindowStatus};
+use forewarm_operator::{Raw, decode};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::DynamicObject;
 use serde::Serialize;
 
 use super::cluster::{ClusterFlags, TIMEOUT, run_with_timeout};
@@ -80,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Fleet {
-    fn new(objects: Vec<DynamicObject>, time: Timestamp) -> Self {
+    fn new(objects: Vec<Raw>, time: Timestamp) -> Self {
         let mut policies: Vec<Line> = objects.into_iter().map(|object| Line::new(object, time)).collect();
         policies.sort_by_cached_key(|line| (line.rank(), line.namespace.clone(), line.name.clone()));
         Self { time, policies }
@@ -95,9 +95,9 @@ impl Fleet {
 }
 
 impl Line {
-    fn new(mut object: DynamicObject, now: Timestamp) -> Self {
-        let status = Status::from_stored(object.data["status"].take());
-        let stored = Policy::from_stored(&object.data["spec"], object.annotations());
+    fn new(object: Raw, now: Timestamp) -> Self {
+        let status = Status::from_stored(decode(object.status.as_deref()));
+        let stored = Policy::from_stored(&decode(object.spec.as_deref()), object.annotations());
         let checked = stored.as_ref().and_then(|policy| policy.problems.as_ref().map_or(Ok(policy), Err));
         let mut problems = problems::find(&status, checked, (object.metadata.generation, None), now);
         problems.extend(problems::misspelled_pins(object.annotations()));
@@ -184,14 +184,14 @@ mod tests {
 
     use super::*;
 
-    fn policy(name: &str, edit: impl FnOnce(&mut Value)) -> DynamicObject {
+    fn policy(name: &str, edit: impl FnOnce(&mut Value)) -> Raw {
         let mut object: Value = serde_saphyr::from_str(include_str!("explain/night.yaml")).unwrap();
         object["metadata"]["name"] = name.into();
         object["status"]["signals"][1]["waitSeconds"] = 0.5.into();
         object["status"]["conditions"][2] =
             json!({"type": "WithinMaxAge", "status": "True", "reason": "OnTime", "message": ""});
         edit(&mut object);
-        serde_json::from_value(object).unwrap()
+        serde_json::from_str(&object.to_string()).unwrap()
     }
 
     #[test]

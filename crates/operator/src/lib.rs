@@ -35,6 +35,7 @@ mod webhook;
 mod write_limiter;
 
 pub use self::context::Settings;
+pub use self::kube_api::{Raw, decode};
 pub use self::leadership::Installation;
 pub use self::run::run;
 pub use self::uninstall::prepare_uninstall;

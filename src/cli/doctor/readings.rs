@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use forewarm_api::ConditionReason::{AutoscalersUnknown, InternalError, ScaleFailed, TargetUnreadable};
 use forewarm_api::{ConditionStatus, ConditionType, Policy, Status};
 use forewarm_gate_core::layout::METER_PORT;
+use forewarm_operator::{Raw, decode};
 use jiff::Timestamp;
-use kube::api::DynamicObject;
 use kube::{Client, ResourceExt};
 
 use super::finding::{Finding, Outcome, code, some_of, unknown};
@@ -70,10 +70,10 @@ impl Policies {
         Ok(Self::new(&objects, Timestamp::now()))
     }
 
-    fn new(objects: &[DynamicObject], now: Timestamp) -> Self {
+    fn new(objects: &[Raw], now: Timestamp) -> Self {
         let reported = objects.iter().filter_map(|object| {
-            let policy = Policy::from_stored(&object.data["spec"], object.annotations()).ok()?;
-            let (status, namespace) = (Status::from_stored(object.data["status"].clone()), object.namespace()?);
+            let policy = Policy::from_stored(&decode(object.spec.as_deref()), object.annotations()).ok()?;
+            let (status, namespace) = (Status::from_stored(decode(object.status.as_deref())), object.namespace()?);
             let is_out_of_date =
                 problems::why_stale(&status, Some(&policy), (object.metadata.generation, None), now).is_some();
             Some(Reported {
@@ -208,7 +208,7 @@ mod tests {
                 "warmPods": 3, "warmingPods": 0, "timedOutPods": 0, "ungatedPods": 0,
                 "unreadableGates": unreadable, "judgedByCompilerCounters": read, "judgedByAckTimes": 0,
             });
-            let objects = [serde_json::from_value(object).unwrap()];
+            let objects = [serde_json::from_str(&object.to_string()).unwrap()];
             Policies::new(&objects, "2026-06-10T14:40:00Z".parse().unwrap()).check_gates().outcome
         };
         assert_eq!([outcome(3, 0), outcome(2, 1), outcome(0, 0)], [Outcome::Ok, Outcome::Problem, Outcome::Note]);

@@ -11,6 +11,7 @@ mod tests;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use kube::api::DynamicObject;
 
 use self::explanation::Explanation;
 use super::cluster::{ClusterFlags, TIMEOUT, run_with_timeout};
@@ -50,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let (policy, replicas, events) = run_with_timeout(TIMEOUT, async {
         let client = arguments.cluster.connect().await?;
-        let policy = policies::get(&client, &arguments.policy).await?;
+        let policy: DynamicObject = policies::get(&client, &arguments.policy).await?;
         let (replicas, events) = tokio::join!(fetch::replicas(&client, &policy), fetch::events(&client, &policy));
         Ok((policy, replicas, events))
     })?;

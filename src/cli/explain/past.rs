@@ -6,6 +6,7 @@ use forewarm_decide::Decision;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
+use kube::api::DynamicObject;
 use serde::Serialize;
 
 use super::Arguments;
@@ -111,7 +112,7 @@ pub fn find(arguments: &Arguments) -> Result<Past> {
 }
 
 fn from_status(arguments: &Arguments) -> Result<Known> {
-    let object = run_with_timeout(TIMEOUT, async {
+    let object: DynamicObject = run_with_timeout(TIMEOUT, async {
         policies::get(&arguments.cluster.connect().await?, &arguments.policy).await
     })?;
     Ok(Known {

@@ -55,6 +55,15 @@ fn one_sample_asks_for_what_it_shows() {
 }
 
 #[test]
+fn arrivals_and_acknowledgements_of_different_minutes_are_no_shortfall() {
+    for (acknowledged_at, backlog, expected) in [(-250, 27.0, 3), (-130, 27.0, 3), (-250, 1000.0, 4)] {
+        let mut readings = sample(0, [backlog, 1.0], Some([107.0, 91.0]));
+        readings["queues"][0]["outPerSecond"]["at"] = json!(at(acknowledged_at));
+        assert_eq!(run("maxAge: 10s").count(0, 3, readings), expected, "{acknowledged_at} {backlog}");
+    }
+}
+
+#[test]
 fn a_sample_seen_again_never_compounds() {
     for rates in [Some([1200.0, 800.0]), None] {
         let (mut run, late) = (run("maxAge: 10s"), sample(0, [60_000.0, 60.0], rates));

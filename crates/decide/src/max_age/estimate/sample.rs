@@ -2,7 +2,7 @@
 
 use super::present::LARGEST_READING;
 use crate::clock::{Clock, Seconds};
-use crate::max_age::context::{MINUTE, is_balanced};
+use crate::max_age::context::{MINUTE, chance, is_balanced};
 use crate::observation::{QueueReadings, Reading};
 use crate::tuning::SHORTEST_QUEUEING;
 
@@ -34,6 +34,14 @@ impl Sample {
         let (Some((_, arrivals)), Some((_, done))) = (self.arrivals, self.done) else { return false };
         let messages = (arrivals - done).abs() * MINUTE;
         !is_balanced(arrivals * MINUTE, done * MINUTE) && self.backlog.is_some_and(|backlog| backlog >= messages / 2.0)
+    }
+
+    /// Arrivals and acknowledgements are read apart, so a poll can find a new minute of one and not of the other. This
+    /// returns such a minute's arrivals, if the backlog after it shows that they were all handled.
+    pub fn handled_arrivals(&self) -> Option<(Seconds, f64)> {
+        let ((until, arrivals), (done_until, _)) = self.arrivals.zip(self.done)?;
+        let is_handled = until <= self.at && self.backlog? <= chance(arrivals * MINUTE);
+        (is_handled && (until - done_until).abs() >= MINUTE / 2.0).then_some((until, arrivals))
     }
 
     /// Whether the age is as recent as the backlog. SQS gives the backlog at once, and the age minutes later.

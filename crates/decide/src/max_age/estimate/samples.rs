@@ -266,7 +266,8 @@ impl Samples {
             let in_progress = if context.semantics.backlog_includes_work { in_progress } else { 0.0 };
             estimate.waiting = (backlog - in_progress).max(backlog.min(1.0));
         }
-        if let Some(((until, done), (_, arrivals))) = sample.done.zip(sample.arrivals)
+        let done = sample.handled_arrivals().filter(|_| !estimate.is_queueing()).or(sample.done);
+        if let Some(((until, done), (_, arrivals))) = done.zip(sample.arrivals)
             && let Some((running, _)) = context.fleet.pods_throughout(until - MINUTE, until)
         {
             let messages = MINUTE * if estimate.is_queueing() { done } else { done.min(arrivals) };

@@ -41,7 +41,8 @@ impl Policy {
     pub fn new(spec: &Value, annotations: &BTreeMap<String, String>) -> Result<Self, Problems> {
         let spec: Spec = serde_path_to_error::deserialize(spec)
             .map_err(|error| Problem::new(format!("spec.{}", error.path()), error.inner().to_string()))?;
-        let (mut problems, mut warnings, mut schedules) = (Vec::new(), advice(&spec), Vec::new());
+        let (mut problems, mut warnings, mut schedules) =
+            (Vec::new(), advice(&spec), Vec::with_capacity(spec.windows.len()));
         let zone = find_zone(&spec.time_zone).unwrap_or_else(|problem| {
             problems.push(Problem::new("spec.timeZone", problem.message));
             TimeZone::UTC

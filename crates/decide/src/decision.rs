@@ -49,15 +49,39 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// The longest time between decisions. It also bounds how late a window can be after the clock has jumped.
+    /// The usual time between decisions. It also bounds how late a window can be after the clock has jumped.
     pub const TICK: Duration = Duration::from_secs(10);
     /// Gates are read every 3 s, so what one measures is acted on within 10.
     const LIVE_TICK: Duration = Duration::from_secs(5);
+    /// A decision at rest waits this long for a poll that is overdue.
+    const TICK_AT_REST: Duration = Duration::from_secs(20);
 
     /// How long the next decision can wait.
     pub fn lasts(&self, now: Timestamp) -> Duration {
-        let tick = if self.is_live { Self::LIVE_TICK } else { Self::TICK };
+        self.until_edge(if self.is_live { Self::LIVE_TICK } else { Self::TICK }, now)
+    }
+
+    /// The same for a caller that also decides after each poll. While nothing is under way, a decision between two
+    /// polls that are 15 s apart would only repeat the last one.
+    pub fn lasts_with_polls(&self, interval: Option<Duration>, now: Timestamp) -> Duration {
+        let can_wait = interval.is_some_and(|interval| interval < Self::TICK_AT_REST) && self.is_at_rest();
+        if can_wait { self.until_edge(Self::TICK_AT_REST, now) } else { self.lasts(now) }
+    }
+
+    fn until_edge(&self, tick: Duration, now: Timestamp) -> Duration {
         self.next_edge.map_or(tick, |edge| tick.min(edge.duration_since(now).try_into().unwrap_or_default()))
+    }
+
+    /// Whether all pods serve, all is well, and no timer is about to change the count.
+    fn is_at_rest(&self) -> bool {
+        use Reason::{SignalUnknown, Stabilizing, StepLimit, WorkInProgress};
+        let mut spikes = self.signals.iter().filter_map(|signal| signal.forecast.as_ref()?.next_spike);
+        let is_far = |lead_at: Timestamp| lead_at.duration_since(self.time).try_into().ok() > Some(Self::TICK_AT_REST);
+        self.pods == Some(PodCounts { serving: self.desired_replicas, ..PodCounts::default() })
+            && !self.is_live
+            && !matches!(self.reason, SignalUnknown | Stabilizing | StepLimit | WorkInProgress)
+            && !self.conditions.iter().any(Condition::is_problem)
+            && spikes.all(|spike| is_far(spike.lead_at))
     }
 }
 

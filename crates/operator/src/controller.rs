@@ -18,7 +18,7 @@ use crate::policy_object::PolicyObject;
 use crate::policy_task::{self, Inbox};
 use crate::protection::{leftovers, may_protect};
 use crate::readiness::Readiness;
-use crate::status::StoredStatus;
+use crate::status::SharedStatus;
 use crate::target::{Claim, Kind, Precedence, ReplicasOwner, WATCHED_KINDS, Workload, WorkloadObject, Workloads};
 use crate::task::Task;
 
@@ -33,7 +33,7 @@ struct Controller {
 
 struct PolicyHandle {
     object: watch::Sender<Arc<PolicyObject>>,
-    stored: watch::Sender<StoredStatus>,
+    stored: SharedStatus,
     wake: Arc<Notify>,
     precedence: Precedence,
     _task: Task,
@@ -81,9 +81,9 @@ impl Controller {
         follow(self.api::<DynamicObject>(&resource), |change| match change {
             Change::Present(key, object) => {
                 let target = &object.data["spec"]["scaleTargetRef"];
-                let name = target["name"].as_str().unwrap_or_default().to_owned();
+                let name = target["name"].as_str().unwrap_or_default();
                 let target_kind = target["kind"].as_str().filter(|kind| !kind.is_empty()).unwrap_or("Deployment");
-                let workload = Workload { kind: target_kind.to_owned(), key: Key { name, ..key.clone() } };
+                let workload = Workload { kind: target_kind.to_owned(), key: key.with_name(name) };
                 let restores_count = object.data["spec"]["advanced"]["restoreToOriginalReplicaCount"] == true;
                 self.workloads.claims.set((kind, key), Some((workload, Claim { restores_count, ..Claim::default() })));
             }
@@ -142,7 +142,7 @@ impl Controller {
                 let mut policies = self.policies.borrow_mut();
                 match policies.get(&key).filter(|known| known.object.borrow().is_same_object(&raw)) {
                     Some(known) => {
-                        known.stored.send_modify(|stored| stored.update(&raw));
+                        known.stored.lock().update(&raw);
                         if known.object.borrow().is_outdated_by(&raw) {
                             known.object.send_replace(Arc::new(PolicyObject::new(key, &raw)));
                             self.claim_for(known);
@@ -205,17 +205,16 @@ impl Controller {
     }
 
     fn start(&self, key: Key, raw: &Raw, arrival: u64) -> PolicyHandle {
-        let stored = StoredStatus::of(raw);
+        let stored = SharedStatus::of(raw);
         let precedence = Precedence {
             created: raw.metadata.creation_timestamp.as_ref().map_or(0, |created| created.0.as_second()),
-            was_giving_way: stored
-                .status()
+            was_giving_way: (stored.lock().status())
                 .condition(ConditionType::ScalingActive)
                 .is_none_or(|active| active.reason == ConditionReason::OtherAutoscaler),
             arrival,
         };
         let (object, wake) = (watch::Sender::new(Arc::new(PolicyObject::new(key, raw))), Arc::new(Notify::new()));
-        let (stored, listed) = (watch::Sender::new(stored), self.listed.subscribe());
+        let listed = self.listed.subscribe();
         let inbox = Inbox {
             object: object.subscribe(),
             stored_status: stored.clone(),
@@ -239,7 +238,7 @@ impl Controller {
         let object = handle.object.borrow();
         let claim = object.policy.as_ref().ok().map(|policy| {
             let target = &policy.spec.scale_target_ref;
-            let key = Key { name: target.name.clone(), ..object.key.clone() };
+            let key = object.key.with_name(&target.name);
             let is_passive = policy.spec.mode == Mode::Observe;
             (
                 Workload { kind: target.kind.clone(), key },

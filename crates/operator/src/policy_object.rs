@@ -1,5 +1,7 @@
 //! A ScalingPolicy as the API server holds it: its identity, and its spec or why that cannot be read.
 
+use std::sync::Arc;
+
 use forewarm_api::{PIN_ANNOTATION, Pin, Policy, Problem, Problems};
 use kube::ResourceExt;
 
@@ -12,7 +14,7 @@ pub struct PolicyObject {
     /// The pin is compared separately, because an annotation does not change the generation.
     pub pin: Option<String>,
     misspelled_pins: Box<[Problem]>,
-    pub policy: Result<Policy, Problems>,
+    pub policy: Result<Arc<Policy>, Problems>,
 }
 
 impl PolicyObject {
@@ -23,7 +25,7 @@ impl PolicyObject {
             generation: raw.metadata.generation,
             pin: raw.annotations().get(PIN_ANNOTATION).cloned(),
             misspelled_pins: Pin::misspellings(raw.annotations()).collect(),
-            policy: Policy::from_stored(&decode(raw.spec.as_deref()), raw.annotations()),
+            policy: Policy::from_stored(&decode(raw.spec.as_deref()), raw.annotations()).map(Arc::new),
         }
     }
 

@@ -3,7 +3,6 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use forewarm_api::Policy;
 use futures::FutureExt;
 use tokio::sync::{Notify, watch};
 
@@ -11,7 +10,7 @@ use crate::collector::Collector;
 use crate::context::Context;
 use crate::policy_object::PolicyObject;
 use crate::reconciler::Reconciler;
-use crate::status::{Priority, StoredStatus};
+use crate::status::{Priority, SharedStatus};
 use crate::target::Workloads;
 use crate::task::catch_panic;
 use crate::write_limiter::{Reservation, Urgency};
@@ -20,7 +19,7 @@ use crate::write_limiter::{Reservation, Urgency};
 #[derive(Clone)]
 pub struct Inbox {
     pub object: watch::Receiver<Arc<PolicyObject>>,
-    pub stored_status: watch::Sender<StoredStatus>,
+    pub stored_status: SharedStatus,
     /// Asks for a reconcile now, as after a new reading.
     pub wake: Arc<Notify>,
     pub workloads: Workloads,
@@ -44,9 +43,10 @@ async fn stand_by(inbox: &mut Inbox, collector: &mut Collector) {
     loop {
         let object = inbox.object.borrow_and_update().clone();
         match &object.policy {
-            Ok(Policy { spec, .. }) => {
-                let scale = inbox.workloads.scales.get(&object.key.namespace, &spec.scale_target_ref);
-                collector.watch_pods(spec, scale.and_then(|scale| scale.selector).as_ref());
+            Ok(policy) => {
+                let target = &policy.spec.scale_target_ref;
+                let scale = inbox.workloads.scales.get(object.key.with_name(&target.name), target);
+                collector.watch_pods(&policy.spec, scale.and_then(|scale| scale.selector).as_ref());
             }
             Err(_) => collector.stop(),
         }

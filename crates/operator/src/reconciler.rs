@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forewarm_api::ConditionReason::{AutoscalersUnknown, InternalError, InvalidSpec, ScaleFailed};
-use forewarm_api::{Pin, Policy, Status, ZeroedBy};
+use forewarm_api::{Pin, Policy, Status};
 use forewarm_decide::{Decision, Observation, State, decide, gate_hints};
 use jiff::Timestamp;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tracing::{debug, warn};
 
 use crate::backoff::{Backoff, RepeatedWrites};
@@ -21,7 +21,7 @@ use crate::leadership::Permit;
 use crate::metrics::PolicyMetrics;
 use crate::policy_object::PolicyObject;
 use crate::protection::{DeletionOrder, Protection};
-use crate::status::{Ownership, Priority, Role, StatusWriter, StoredStatus, build};
+use crate::status::{Ownership, Priority, Role, SharedStatus, StatusWriter, build};
 use crate::target::{Scale, Target, TargetClaims, Workloads, WriteError};
 use crate::write_limiter::{ScaleSlot, Urgency};
 
@@ -58,7 +58,7 @@ impl<'a> Reconciler<'a> {
         context: Arc<Context>,
         key: Key,
         collector: &'a mut Collector,
-        stored_status: watch::Sender<StoredStatus>,
+        stored_status: SharedStatus,
         workloads: Workloads,
         wake: Arc<Notify>,
     ) -> Self {
@@ -112,8 +112,9 @@ impl<'a> Reconciler<'a> {
         let decision = decide(policy, &mut state, &observation);
         let mut status = self.build_status(object, policy, &observation, &decision, &claims);
 
-        let (desired, mut wait) = (decision.desired_replicas, Decision::TICK);
-        if decision.steering && desired != scale.replicas {
+        let desired = decision.desired_replicas;
+        let must_scale = decision.steering && desired != scale.replicas;
+        if must_scale {
             if let Some(delay) = self.delay_before_writing(desired) {
                 return Ok(delay.min(decision.lasts(Timestamp::now())));
             }
@@ -131,14 +132,14 @@ impl<'a> Reconciler<'a> {
                     status = build::failed(&status, &error);
                 }
             }
-            wait = Duration::ZERO;
         }
 
         self.history.keep(&state);
         self.state = state;
         self.record(object, policy, &observation, &decision);
         self.set_status(object, status);
-        Ok(wait.min(decision.lasts(Timestamp::now())))
+        let lasts = decision.lasts_with_polls(self.collector.cpu_interval(), Timestamp::now());
+        Ok(if must_scale { Duration::ZERO } else { lasts })
     }
 
     /// Reports a reconcile that failed or, with `None`, panicked. Returns how long the next one can wait.
@@ -230,7 +231,7 @@ impl<'a> Reconciler<'a> {
         }
         self.target.get_or_insert_with(|| {
             let (leader, scales) = (self.context.leader.clone(), self.workloads.scales.clone());
-            Target::new(leader, scales, &object.key.namespace, reference.clone())
+            Target::new(leader, scales, object.key.with_name(&reference.name), reference.clone())
         })
     }
 
@@ -322,9 +323,7 @@ impl<'a> Reconciler<'a> {
     /// Stores `zeroedBy` before the target goes to 0. In the other order, a crash between the two writes would leave a
     /// 0 that looks like a person's, and Forewarm would never end it.
     async fn record_zero(&mut self, object: &PolicyObject, status: &Status) -> Result<(), WriteError> {
-        let is_recorded =
-            |status: &StatusWriter| status.stored().is_some_and(|stored| stored.zeroed_by == Some(ZeroedBy::Forewarm));
-        if is_recorded(&self.status) {
+        if self.status.has_recorded_zero() {
             return Ok(());
         }
         self.set_status(object, status.clone());
@@ -333,7 +332,7 @@ impl<'a> Reconciler<'a> {
         if self.status.had_conflict() {
             return Err(WriteError::Conflict);
         }
-        if !is_recorded(&self.status) {
+        if !self.status.has_recorded_zero() {
             let message = "Forewarm goes to 0 only once the status records it, and that write failed; \
                            if that lasts, let the operator patch scalingpolicies/status";
             return Err(WriteError::Failed(ReconcileError::transient(ScaleFailed, message)));
@@ -342,7 +341,7 @@ impl<'a> Reconciler<'a> {
     }
 
     /// Passes the decision to the metrics, the log and the recording.
-    fn record(&self, object: &PolicyObject, policy: &Policy, observation: &Observation, decision: &Decision) {
+    fn record(&self, object: &PolicyObject, policy: &Arc<Policy>, observation: &Observation, decision: &Decision) {
         self.metrics.decided(policy, decision, observation.replicas);
         let key = &object.key;
         debug!(policy_namespace = key.namespace, policy = key.name, reason = %decision.reason, "{}", decision.message);

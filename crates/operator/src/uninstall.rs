@@ -99,7 +99,7 @@ async fn plan(client: &Client, namespace: Option<&str>, lease: &str) -> Result<P
 }
 
 fn workload(object: &impl ResourceExt, target: &TargetRef) -> Workload {
-    let key = Key { namespace: object.namespace().unwrap_or_default(), name: target.name.clone() };
+    let key = Key::of(object).with_name(&target.name);
     Workload { kind: target.kind.clone(), key }
 }
 
@@ -134,7 +134,7 @@ where
 
 /// Returns false if the target is gone, or is no longer at 0.
 async fn start(leader: &LeaderClient, namespace: &str, reference: TargetRef, replicas: i32) -> Result<bool, String> {
-    let mut target = Target::new(leader.clone(), Arc::default(), namespace, reference);
+    let mut target = Target::new(leader.clone(), Arc::default(), Key::new(namespace, &reference.name), reference);
     loop {
         let scale = match target.read().await {
             Ok(scale) if scale.replicas == 0 => scale,

@@ -20,6 +20,9 @@ pub struct Batches<Group, Request, Answer> {
     has_room: fn(&[Request]) -> bool,
 }
 
+/// A request that has joined its batch. It is far smaller than a future, which counts when a whole fleet polls at once.
+pub struct Pending<Answer>(watch::Receiver<Option<Arc<Answer>>>);
+
 struct Batch<Request, Answer> {
     /// This becomes `None` when the call begins, so that a later request never gets an answer from before it was made.
     requests: Mutex<Option<Vec<Request>>>,
@@ -36,13 +39,8 @@ impl<Group: Ord + Clone, Request: Send + 'static, Answer: Send + Sync + 'static>
         Self { group_permits: Some(Shared::default()), ..self }
     }
 
-    /// The `call` of a batch's first request serves the whole batch. The answer is `None` only if that call panics.
-    pub fn ask<Make, Call>(
-        &self,
-        group: Group,
-        request: Request,
-        call: Make,
-    ) -> impl Future<Output = Option<Arc<Answer>>> + use<Group, Request, Answer, Make, Call>
+    /// The `call` of a batch's first request serves the whole batch.
+    pub fn ask<Make, Call>(&self, group: Group, request: Request, call: Make) -> Pending<Answer>
     where
         Make: FnOnce(Vec<Request>) -> Call + Send + 'static,
         Call: Future<Output = Answer> + Send + 'static,
@@ -56,8 +54,14 @@ impl<Group: Ord + Clone, Request: Send + 'static, Answer: Send + Sync + 'static>
             batch
         });
         batch.requests().get_or_insert_default().push(request);
-        let mut answer = batch.answer.subscribe();
-        async move { answer.wait_for(Option::is_some).await.ok()?.clone() }
+        Pending(batch.answer.subscribe())
+    }
+}
+
+impl<Answer> Pending<Answer> {
+    /// The answer is `None` only if the batch's call panics.
+    pub async fn answer(mut self) -> Option<Arc<Answer>> {
+        self.0.wait_for(Option::is_some).await.ok()?.clone()
     }
 }
 
@@ -111,7 +115,7 @@ mod tests {
     #[tokio::test]
     async fn requests_share_a_call_within_their_group_and_its_size_and_never_get_an_earlier_answer() {
         let batches = Batches::new(1, |requests: &[i32]| requests.len() < 2);
-        let ask = |(group, request)| batches.ask(group, request, ready);
+        let ask = |(group, request)| batches.ask(group, request, ready).answer();
         let answers = join_all([('a', 1), ('b', 2), ('a', 3), ('a', 4)].map(ask)).await;
         let answers: Vec<_> = answers.iter().map(|answer| answer.as_deref().unwrap().as_slice()).collect();
         assert_eq!(answers, [&[1, 3][..], &[2], &[1, 3], &[4]]);
@@ -122,7 +126,7 @@ mod tests {
     async fn a_group_with_its_own_permit_is_answered_while_other_groups_hang() {
         let batches = Batches::new(1, |_: &[i32]| true).with_a_permit_for_each_group();
         let _hanging: Vec<_> = (0..300).map(|group| batches.ask(group, 1, |_| std::future::pending())).collect();
-        let answer = tokio::time::timeout(MAX_PERMIT_WAIT * 3, batches.ask(300, 2, ready)).await;
+        let answer = tokio::time::timeout(MAX_PERMIT_WAIT * 3, batches.ask(300, 2, ready).answer()).await;
         assert_eq!(*answer.unwrap().unwrap(), [2]);
     }
 
@@ -130,7 +134,7 @@ mod tests {
     async fn a_call_that_no_one_waits_for_gives_up_its_permit() {
         let batches = Batches::new(1, |_: &[i32]| true);
         let hanging = batches.ask('a', 1, |_| std::future::pending());
-        assert!(tokio::time::timeout(QUIET_PERIOD * 3, hanging).await.is_err());
-        assert_eq!(*batches.ask('a', 2, ready).await.unwrap(), [2]);
+        assert!(tokio::time::timeout(QUIET_PERIOD * 3, hanging.answer()).await.is_err());
+        assert_eq!(*batches.ask('a', 2, ready).answer().await.unwrap(), [2]);
     }
 }

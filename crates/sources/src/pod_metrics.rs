@@ -112,7 +112,7 @@ impl PodMetricsApi {
             list(&client, &own, &only.map_or_else(ListParams::default, |only| ListParams::default().labels_from(only)))
                 .await
         });
-        answer.await.unwrap_or_else(|| Arc::new(Err(SourceError::lost())))
+        answer.answer().await.unwrap_or_else(|| Arc::new(Err(SourceError::lost())))
     }
 }
 

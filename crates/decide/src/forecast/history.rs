@@ -41,7 +41,9 @@ struct Day {
     number: i32,
     /// It is added to each code, and rises until the day's busiest minute fits in a byte.
     offset: i16,
-    codes: [u8; SLOTS],
+    /// The codes run from the first hour that has a known minute, which begins here, to the last such hour.
+    first_slot: u16,
+    codes: Box<[u8]>,
 }
 
 impl ArrivalHistory {
@@ -66,7 +68,7 @@ impl ArrivalHistory {
         let Ok(number) = i32::try_from(minute.div_euclid(DAY)) else { return };
         if messages >= 0.0 {
             let index = self.find(minute).unwrap_or_else(|index| {
-                self.days.insert(index, Arc::new(Day { number, offset: LOWEST_OFFSET, codes: [UNKNOWN; SLOTS] }));
+                self.days.insert(index, Arc::new(Day::new(number, LOWEST_OFFSET, &[])));
                 index
             });
             Arc::make_mut(&mut self.days[index]).set(slot(minute), messages as f32);
@@ -92,7 +94,9 @@ impl ArrivalHistory {
     pub fn forget_before(&mut self, minute: Minute) {
         self.days.retain(|day| day.first_minute() + DAY > minute);
         if let Ok(index) = self.find(minute) {
-            Arc::make_mut(&mut self.days[index]).codes[..slot(minute)].fill(UNKNOWN);
+            let (day, mut codes) = (&self.days[index], self.days[index].all_codes());
+            codes[..slot(minute)].fill(UNKNOWN);
+            self.days[index] = Arc::new(Day::new(day.number, day.offset, &codes));
         }
     }
 
@@ -118,12 +122,37 @@ fn slot(minute: Minute) -> usize {
 }
 
 impl Day {
+    /// `codes` begins at midnight.
+    fn new(number: i32, offset: i16, codes: &[u8]) -> Self {
+        let is_known = |hour: &[u8]| *hour != [UNKNOWN; 60];
+        let first = codes.chunks(60).position(is_known).map_or(0, |hour| hour * 60);
+        let end = codes.chunks(60).rposition(is_known).map_or(0, |hour| (hour + 1) * 60);
+        Self { number, offset, first_slot: first as u16, codes: codes[first..end].into() }
+    }
+
+    fn all_codes(&self) -> [u8; SLOTS] {
+        let mut all = [UNKNOWN; SLOTS];
+        all[self.first_slot.into()..][..self.codes.len()].copy_from_slice(&self.codes);
+        all
+    }
+
+    fn put(&mut self, slot: usize, code: u8) {
+        let index = slot.checked_sub(self.first_slot.into());
+        if let Some(kept) = index.and_then(|index| self.codes.get_mut(index)) {
+            *kept = code;
+        } else {
+            let mut codes = self.all_codes();
+            codes[slot] = code;
+            *self = Self::new(self.number, self.offset, &codes);
+        }
+    }
+
     fn first_minute(&self) -> Minute {
         Minute::from(self.number) * DAY
     }
 
     fn get(&self, slot: usize) -> Option<f32> {
-        match self.codes[slot] {
+        match *self.codes.get(slot.checked_sub(self.first_slot.into())?)? {
             UNKNOWN => None,
             NO_MESSAGES => Some(0.0),
             code => Some((f32::from(i16::from(code) + self.offset) / CODES_PER_DOUBLING).exp2()),
@@ -132,8 +161,7 @@ impl Day {
 
     fn set(&mut self, slot: usize, messages: f32) {
         if messages < 0.5 {
-            self.codes[slot] = NO_MESSAGES;
-            return;
+            return self.put(slot, NO_MESSAGES);
         }
         let highest_code = i16::from(u8::MAX);
         let level = ((messages.log2() * CODES_PER_DOUBLING).round() as i16).min(HIGHEST_OFFSET + highest_code);
@@ -144,14 +172,16 @@ impl Day {
                 *earlier = code(i16::from(*earlier) + self.offset, offset);
             }
         }
-        (self.offset, self.codes[slot]) = (offset, code(level, offset));
+        self.offset = offset;
+        self.put(slot, code(level, offset));
     }
 }
 
 /// The stored form: the version, and then the days in Base64.
 impl fmt::Display for ArrivalHistory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stored = |day: &Arc<Day>| [&day.number.to_le_bytes()[..], &day.offset.to_le_bytes(), &day.codes].concat();
+        let stored =
+            |day: &Arc<Day>| [&day.number.to_le_bytes()[..], &day.offset.to_le_bytes(), &day.all_codes()].concat();
         write!(f, "{VERSION}{}", BASE64_STANDARD.encode(self.days.iter().flat_map(stored).collect::<Vec<_>>()))
     }
 }
@@ -166,7 +196,7 @@ impl FromStr for ArrivalHistory {
         let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| DAMAGED)?;
         let (days, rest) = bytes.as_chunks::<STORED_DAY_BYTES>();
         let day = |&[a, b, c, d, e, f, codes @ ..]: &[u8; STORED_DAY_BYTES]| {
-            Arc::new(Day { number: i32::from_le_bytes([a, b, c, d]), offset: i16::from_le_bytes([e, f]), codes })
+            Arc::new(Day::new(i32::from_le_bytes([a, b, c, d]), i16::from_le_bytes([e, f]), &codes))
         };
         let mut history = Self { days: days.iter().map(day).collect() };
         let is_valid = rest.is_empty()
@@ -231,6 +261,15 @@ mod tests {
         for bad in [&stored[..99], &stored.replace("v1", "v2"), &stored.replace("O7/", "P9/"), "v1:?", ""] {
             assert!(bad.parse::<ArrivalHistory>().is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn a_day_keeps_only_the_hours_that_it_needs_in_whatever_order_they_came() {
+        let minutes = [(700, 8.0), (185, 0.0), (719, 64.0)];
+        let (forwards, backwards) = (history(minutes), history(minutes.into_iter().rev()));
+        assert_eq!(forwards.minutes().collect::<Vec<_>>(), [(185, 0.0), (700, 8.0), (719, 64.0)]);
+        assert_eq!((forwards.days[0].codes.len(), forwards.get(179), forwards.get(720)), (9 * 60, None, None));
+        assert_eq!(forwards, backwards);
     }
 
     #[test]

@@ -91,6 +91,15 @@ impl Past {
         self.counts.get(usize::try_from(minute - self.first).ok()?).copied().filter(|count| !count.is_nan())
     }
 
+    /// No earlier minute has enough peers to show this pattern.
+    pub fn first_with_peers(&self, pattern: Pattern) -> WallMinute {
+        match pattern {
+            Pattern::Hourly => self.first + FEWEST_HOURS as Minute * HOUR,
+            Pattern::Daily => self.first + 2 * DAY,
+            Pattern::Weekly => self.first + 2 * 7 * DAY,
+        }
+    }
+
     /// Unknown minutes are passed over for older ones. The result is empty if there are too few to show a pattern.
     pub fn peers(&self, pattern: Pattern, minute: WallMinute) -> Peers {
         let back = |step: Minute, most: Minute| {

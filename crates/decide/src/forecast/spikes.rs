@@ -91,11 +91,15 @@ pub fn find(past: &Past, minutes: Range<WallMinute>) -> Vec<Spike> {
 }
 
 fn of_pattern(past: &Past, pattern: Pattern, minutes: Range<WallMinute>) -> Vec<Spike> {
-    let first = minutes.start.max(past.first) + BASELINE.start;
+    let first = minutes.start.max(past.first_with_peers(pattern)) + BASELINE.start;
     let profile: Vec<Option<f32>> = (first..=minutes.end).map(|minute| past.expected(pattern, minute)).collect();
     let expected = |minute: WallMinute| *profile.get(usize::try_from(minute - first).ok()?)?;
     let is_raised = |minute: &WallMinute| {
-        let Some((count, before)) = expected(*minute).zip(baseline(*minute, expected)) else { return false };
+        // Most minutes are above none of those before them, which is far quicker to see than their median.
+        let is_above_any =
+            |count: &f32| BASELINE.filter_map(|offset| expected(minute + offset)).any(|it| *count > RISE * it);
+        let Some(count) = expected(*minute).filter(is_above_any) else { return false };
+        let Some(before) = baseline(*minute, expected) else { return false };
         let clears = |deviation: f32| count > before + CLEARANCE * deviation;
         count > RISE * before && clears(before.max(1.0).sqrt()) && clears(past.noise(&past.peers(pattern, *minute)))
     };

@@ -17,6 +17,8 @@ mod learn;
 mod limit;
 mod model;
 
+use std::sync::Arc;
+
 use forewarm_api::{Duration, Learned, Queue};
 
 use self::context::Context;
@@ -38,7 +40,8 @@ const LONGEST_SOURCE_NAME: usize = 600;
 /// What is remembered about one queue between decisions.
 #[derive(Clone, Debug)]
 pub struct QueueSizer {
-    queue: Queue,
+    /// It is shared between copies, because the operator copies its state for every decision.
+    queue: Arc<Queue>,
     estimator: Estimator,
     learner: Learner,
     /// An estimate is modelled once, so seeing the same sample again never adds pods.
@@ -75,16 +78,16 @@ impl QueueSizer {
             measured_at: stored.measured_at.map(|at| clock.at(at)),
         });
         let learner = Learner::new(queue.rate_per_replica.map(|rate| rate.0), stored.unwrap_or_default());
-        Self { queue: queue.clone(), estimator: Estimator::default(), learner, modelled: None }
+        Self { queue: Arc::new(queue.clone()), estimator: Estimator::default(), learner, modelled: None }
     }
 
     /// Takes an edit of the policy. Another source, or another `ratePerReplica`, starts afresh.
     pub fn follow(&mut self, queue: &Queue, clock: &Clock) {
-        if self.queue == *queue {
+        if *self.queue == *queue {
             return;
         }
         if about(&self.queue) == about(queue) {
-            (self.queue, self.modelled) = (queue.clone(), None);
+            (self.queue, self.modelled) = (Arc::new(queue.clone()), None);
         } else {
             *self = Self::new(queue, None, clock);
         }

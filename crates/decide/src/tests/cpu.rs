@@ -117,3 +117,15 @@ fn a_hold_does_not_take_the_credit_from_the_window_or_the_queue_that_scaled_out(
         assert_eq!((decision.signals[0].replicas, decision.reason), (Some(9), reason));
     }
 }
+
+#[test]
+fn only_a_policy_at_rest_waits_for_its_next_poll() {
+    let lasts = |fleet: Vec<Value>, interval: Option<u64>| {
+        let decision = Run::new("maxReplicas: 9, cpu: {targetUtilization: 60}").see(0, 4, json!({"pods": fleet}));
+        decision.lasts_with_polls(interval.map(std::time::Duration::from_secs), at(0)).as_secs()
+    };
+    let (steady, stabilizing) = (|| pods(4, -3600, 60.0), pods(4, -3600, 10.0));
+    let warming = [pods(3, -3600, 60.0), pods(1, -5, 60.0)].concat();
+    assert_eq!([Some(15), Some(60), None].map(|interval| lasts(steady(), interval)), [20, 10, 10]);
+    assert_eq!([stabilizing, warming].map(|fleet| lasts(fleet, Some(15))), [10, 10]);
+}

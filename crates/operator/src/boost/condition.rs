@@ -83,7 +83,7 @@ impl BoostCheck {
         let pods = pods.map(|pods| pods.borrow());
         let live = || pods.iter().flat_map(|pods| &pods.by_name).filter(|(_, known)| !known.pod.deleting);
         let failed = live().find_map(|(name, _)| {
-            let error = context.resize_failures.of(&Key { name: name.clone(), ..self.policy.clone() })?;
+            let error = context.resize_failures.of(&self.policy.with_name(name))?;
             Some(format!("Pod {name} keeps its boost, because the resize failed: {error}; Forewarm keeps trying."))
         });
         // Only the newest pod counts, so that a cure shows with the next pod, and no warm pod has to be replaced.

@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use kube::api::{ApiResource, GroupVersionKind, ListParams, Patch};
 use kube::runtime::watcher;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use serde_json::Value;
 use tokio::sync::watch;
 use tracing::{debug, info, warn};
@@ -150,7 +150,7 @@ pub async fn lower_all(leader: &LeaderClient, namespace: Option<&str>) -> Result
     loop {
         let listed = call(api.list(&page)).await?;
         for (pod, boosted) in listed.iter().filter_map(|pod| Some((pod, Boosted::of(pod)?))) {
-            let key = Key { namespace: pod.namespace().unwrap_or_default(), name: pod.name_any() };
+            let key = Key::of(pod);
             outcome = outcome.and(resize(leader, &key, &boosted.patch).await);
         }
         page.continue_token = listed.metadata.continue_.filter(|token| !token.is_empty());

@@ -11,6 +11,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 
+use super::poller::Latest;
 use crate::metrics::PolicyMetrics;
 use crate::pods::Pods;
 
@@ -28,32 +29,31 @@ pub struct GateRead {
 
 pub async fn poll_gates(
     mut pods: watch::Receiver<Pods>,
-    seen: watch::Sender<Gates>,
+    seen: Latest<Gates>,
     wake: Arc<Notify>,
     metrics: PolicyMetrics,
 ) {
     loop {
         let addresses: BTreeMap<String, IpAddr> =
             pods.borrow_and_update().addresses().map(|(name, address)| (name.clone(), address)).collect();
-        seen.send_modify(|gates| gates.retain(|name, read| addresses.get(name) == Some(&read.address)));
+        seen.lock().retain(|name, read| addresses.get(name) == Some(&read.address));
         if addresses.is_empty() {
             if pods.wait_for(|pods| pods.addresses().next().is_some()).await.is_err() {
                 return;
             }
             continue;
         }
-        let due = due(addresses, &seen.borrow());
+        let due = due(addresses, &seen.lock());
         let read = |(name, address)| async move { (name, address, Instant::now(), gate::read(address).await) };
         let (mut answers, mut has_changed) =
             (stream::iter(due).map(read).buffer_unordered(MAX_CONCURRENT_READS), false);
         while let Some((name, address, tried, answer)) = answers.next().await {
             metrics.polled("gate", "", tried.elapsed(), None);
-            seen.send_modify(|gates| {
-                let before = gates.remove(&name).map(|read| read.gate).unwrap_or_default();
-                let gate = answer.unwrap_or_else(|error| failed(&before, error));
-                has_changed |= differs_beyond_rates(&before, &gate);
-                gates.insert(name, GateRead { gate, address, tried });
-            });
+            let mut gates = seen.lock();
+            let before = gates.remove(&name).map(|read| read.gate).unwrap_or_default();
+            let gate = answer.unwrap_or_else(|error| failed(&before, error));
+            has_changed |= differs_beyond_rates(&before, &gate);
+            gates.insert(name, GateRead { gate, address, tried });
         }
         // Rates change at every read, and can wait for the next decision.
         if has_changed {

@@ -3,6 +3,7 @@
 //! A decision takes whatever they last saw, and never waits for them.
 
 mod gates;
+mod poller;
 mod rollout;
 
 use std::sync::Arc;
@@ -20,13 +21,13 @@ use kube::core::Selector;
 use tokio::sync::{Notify, watch};
 
 use self::gates::{Gates, poll_gates};
+use self::poller::{Latest, Poller};
 use self::rollout::{RolloutQuery, ServiceLists, check_rollout};
 use crate::kube_api::Key;
 use crate::leadership::LeaderClient;
 use crate::metrics::PolicyMetrics;
-use crate::pods::{PodCache, PodQuery, PodSummary, Pods};
+use crate::pods::{PodCache, PodQuery, PodSummary, Pods, Subscription};
 use crate::target::Scale;
-use crate::task::Task;
 
 /// The caches and clients that the collectors of all policies share.
 pub struct Inputs {
@@ -61,7 +62,7 @@ pub struct Collector {
     inputs: Arc<Inputs>,
     key: Key,
     wake: Arc<Notify>,
-    pods: Option<Poller<PodQuery, Pods>>,
+    pods: Option<Subscription>,
     gates: Option<Poller<PodQuery, Gates>>,
     rollout: Option<Poller<RolloutQuery, Option<Vec<String>>>>,
     cpu: Option<Poller<PodQuery, (Usage, Poll)>>,
@@ -77,43 +78,6 @@ struct QueueQuery {
 struct QueueResult {
     readings: QueueReadings,
     worker_pools: Vec<WorkerPool>,
-}
-
-/// A background task, the query that it was started for, and its latest result.
-struct Poller<Query, Output> {
-    query: Query,
-    latest: watch::Receiver<Output>,
-    sender: watch::Sender<Output>,
-    task: Task,
-}
-
-impl<Query: PartialEq + Clone, Output> Poller<Query, Output> {
-    /// Keeps the running task and its readings while the query is unchanged. A task that panicked starts again.
-    fn keep_or_start<Work>(
-        running: Option<Self>,
-        query: Query,
-        initial: Output,
-        start: impl FnOnce(Query, watch::Sender<Output>) -> Work,
-    ) -> Self
-    where
-        Work: Future<Output = ()> + Send + 'static,
-    {
-        let (sender, latest) = match running.filter(|running| running.query == query) {
-            Some(running) if !running.task.has_ended() => return running,
-            Some(ended) => (ended.sender, ended.latest),
-            None => watch::channel(initial),
-        };
-        Self { query: query.clone(), latest, task: Task::spawn(start(query, sender.clone())), sender }
-    }
-
-    /// Reports a panic as a failed poll, so that the last reading does not pass for a fresh one.
-    fn note_panic(self, poll: fn(&mut Output) -> &mut Poll) -> Self {
-        if self.task.has_ended() {
-            let message = "a bug in Forewarm interrupted the poll; please report what its log says";
-            self.sender.send_modify(|latest| *poll(latest) = Poll::failed(message.to_owned()));
-        }
-        self
-    }
 }
 
 impl Collector {
@@ -142,14 +106,19 @@ impl Collector {
                 .any(|queue| queue.max_age.is_some() || queue.celery.is_some() || queue.semantics().counts_workers);
         self.pods = selector.filter(|_| needs_pods).map(|selector| {
             let query = PodQuery { selector: selector.clone(), counted: Counted::by(spec) };
-            Poller::keep_or_start(self.pods.take(), query, Pods::default(), |query, latest| {
-                self.inputs.pods.clone().follow(self.key.namespace.clone(), query, latest, self.wake.clone())
-            })
+            let mut running = self.pods.take().filter(|running| running.query == query);
+            running.iter_mut().for_each(Subscription::forget_ended_list);
+            running.unwrap_or_else(|| self.inputs.pods.clone().subscribe(self.key.clone(), query, self.wake.clone()))
         });
     }
 
     pub fn pods(&self) -> Option<&watch::Receiver<Pods>> {
-        self.pods.as_ref().map(|pods| &pods.latest)
+        self.pods.as_ref().map(|subscription| &subscription.pods)
+    }
+
+    /// The time between the polls of CPU and memory, if there are any.
+    pub fn cpu_interval(&self) -> Option<Duration> {
+        self.cpu.as_ref().map(|_| self.inputs.cpu_interval)
     }
 
     /// Starts the pollers that the spec needs, and stops the rest.
@@ -166,13 +135,14 @@ impl Collector {
         let pending = Poll { pending: true, error: None };
         // Pods may have gates where the policy has none.
         let has_gates = |pods: &Pods| spec.warmup.gate.is_some() || pods.addresses().next().is_some();
-        self.gates = self.pods.as_ref().filter(|pods| has_gates(&pods.latest.borrow())).map(|pods| {
-            Poller::keep_or_start(gates, pods.query.clone(), Gates::new(), |_, latest| {
-                poll_gates(pods.latest.clone(), latest, self.wake.clone(), metrics.clone())
-            })
-        });
+        self.gates =
+            self.pods.as_ref().filter(|it| has_gates(&it.pods.borrow())).map(|Subscription { query, pods, .. }| {
+                Poller::keep_or_start(gates, query, Gates::new(), |_, latest| {
+                    poll_gates(pods.clone(), latest, self.wake.clone(), metrics.clone())
+                })
+            });
         self.rollout = RolloutQuery::new(spec, target_generation).map(|query| {
-            Poller::keep_or_start(rollout, query, None, |query, latest| {
+            Poller::keep_or_start(rollout, &query, None, |query, latest| {
                 let services = self.inputs.services.get(self.key.namespace.clone(), |_| true, Arc::default);
                 check_rollout(
                     self.inputs.leader.clone(),
@@ -185,11 +155,12 @@ impl Collector {
             })
         });
         let signal = if spec.cpu.is_some() { "cpu" } else { "memory" };
-        self.cpu = self.pods.as_ref().filter(|_| spec.needs_pod_metrics()).map(|pods| {
-            Poller::keep_or_start(cpu, pods.query.clone(), (Usage::default(), pending.clone()), |query, latest| {
-                self.poll_cpu(signal, query, pods.latest.clone(), latest, metrics.clone())
-            })
-        });
+        self.cpu =
+            self.pods.as_ref().filter(|_| spec.needs_pod_metrics()).map(|Subscription { query, pods, .. }| {
+                Poller::keep_or_start(cpu, query, (Usage::default(), pending.clone()), |query, latest| {
+                    self.poll_cpu(signal, query, pods.clone(), latest, metrics.clone())
+                })
+            });
         let mut running = std::mem::replace(&mut self.queues, Vec::with_capacity(spec.queues.len()));
         for queue in &spec.queues {
             let Some(source) = queue.source() else { continue };
@@ -198,7 +169,7 @@ impl Collector {
             let initial = QueueResult { readings, worker_pools: Vec::new() };
             let before = running.extract_if(.., |(other, _)| *other == name).next().map(|(_, poller)| poller);
             let before = before.map(|poller| poller.note_panic(|result| &mut result.readings.poll));
-            let poller = Poller::keep_or_start(before, query, initial, |query, latest| {
+            let poller = Poller::keep_or_start(before, &query, initial, |query, latest| {
                 self.poll_queue(name.clone(), query, latest, metrics.clone())
             });
             self.queues.push((name, poller));
@@ -206,8 +177,8 @@ impl Collector {
     }
 
     pub fn observe(&self, spec: &Spec, scale: &Scale, other_autoscaler: Option<String>) -> Observation {
-        let pods = self.pods.as_ref().map(|pods| pods.latest.borrow());
-        let cpu = self.cpu.as_ref().map(|cpu| cpu.latest.borrow());
+        let pods = self.pods().map(watch::Receiver::borrow);
+        let cpu = self.cpu.as_ref().map(|cpu| cpu.latest.lock());
         let cpu_poll = match (&cpu, pods.as_deref()) {
             _ if !spec.needs_pod_metrics() => Poll::default(),
             (_, Some(Pods { is_listed: false, failure: Some(failure), .. })) => Poll::failed(format!(
@@ -223,7 +194,7 @@ impl Collector {
             (pod.cpu.usage_millis, pod.cpu.at) = usage.cpu_millis.map(|usage| (usage.value, usage.at)).unzip();
             (pod.memory.usage_bytes, pod.memory.at) = usage.memory_bytes.map(|usage| (usage.value, usage.at)).unzip();
         }
-        let results: Vec<_> = self.queues.iter().map(|(name, queue)| (name, queue.latest.borrow())).collect();
+        let results: Vec<_> = self.queues.iter().map(|(name, queue)| (name, queue.latest.lock())).collect();
         let pools = results.iter().flat_map(|(_, result)| &result.worker_pools);
         assign_to_pods(pools, pods.as_deref_mut().unwrap_or_default());
         let queues = results.iter().map(|(name, result)| {
@@ -247,11 +218,11 @@ impl Collector {
 
     /// Returns `None` while the target is still being read.
     pub fn rollout_warnings(&self) -> Option<Vec<String>> {
-        self.rollout.as_ref().map_or(Some(Vec::new()), |rollout| rollout.latest.borrow().clone())
+        self.rollout.as_ref().map_or(Some(Vec::new()), |rollout| rollout.latest.lock().clone())
     }
 
     fn with_gates(&self, pods: &Pods, spec: &Spec) -> Vec<Pod> {
-        let gates = self.gates.as_ref().map(|gates| gates.latest.borrow());
+        let gates = self.gates.as_ref().map(|gates| gates.latest.lock());
         let policy = spec.warmup.gate.as_ref().map(|_| self.key.name.as_str());
         let each = pods.by_name.values().map(|known| {
             let PodSummary { pod, injection, .. } = &**known;
@@ -268,24 +239,22 @@ impl Collector {
         signal: &'static str,
         query: PodQuery,
         mut pods: watch::Receiver<Pods>,
-        latest: watch::Sender<(Usage, Poll)>,
+        latest: Latest<(Usage, Poll)>,
         metrics: PolicyMetrics,
     ) -> impl Future<Output = ()> + use<> {
-        let (inputs, namespace, wake) = (self.inputs.clone(), self.key.namespace.clone(), self.wake.clone());
+        let (inputs, key, wake) = (self.inputs.clone(), self.key.clone(), self.wake.clone());
         async move {
             // An answer may cover the whole namespace, and only the names tell which part is this policy's.
             let _ = pods.wait_for(|pods| pods.is_listed).await;
-            let mut ticks = every(inputs.cpu_interval, &namespace);
+            let mut ticks = every(inputs.cpu_interval, &key.namespace);
             loop {
                 let started = Instant::now();
-                let answer = inputs.pod_metrics.read(&namespace, query.selector.clone()).await;
+                let answer = inputs.pod_metrics.read(&key.namespace, query.selector.clone()).await;
                 metrics.polled("cpu", signal, started.elapsed(), answer.as_ref().as_ref().err());
-                latest.send_modify(|(usage, poll)| match &*answer {
-                    Ok(all) => {
-                        (*usage, *poll) = (all.of(pods.borrow().by_name.keys(), &query.counted), Poll::default())
-                    }
-                    Err(error) => *poll = Poll::failed(error.message.clone()),
-                });
+                match &*answer {
+                    Ok(all) => *latest.lock() = (all.of(pods.borrow().by_name.keys(), &query.counted), Poll::default()),
+                    Err(error) => latest.lock().1 = Poll::failed(error.message.clone()),
+                }
                 drop(answer);
                 wake.notify_one();
                 ticks.tick().await;
@@ -297,7 +266,7 @@ impl Collector {
         &self,
         name: String,
         QueueQuery { source, needs_rates }: QueueQuery,
-        latest: watch::Sender<QueueResult>,
+        latest: Latest<QueueResult>,
         metrics: PolicyMetrics,
     ) -> impl Future<Output = ()> + use<> {
         let (kind, wake) = (source.kind(), self.wake.clone());
@@ -308,7 +277,7 @@ impl Collector {
                 // The poll is boxed, so that the clients' large futures take memory only during a poll.
                 let (readings, error) = Box::pin(reader.poll()).await;
                 metrics.polled(kind, &name, started.elapsed(), error.as_ref());
-                latest.send_replace(QueueResult { readings, worker_pools: reader.worker_pools().to_vec() });
+                *latest.lock() = QueueResult { readings, worker_pools: reader.worker_pools().to_vec() };
                 wake.notify_one();
                 reader.next_is_due().await;
             }

@@ -9,8 +9,9 @@ use forewarm_sources::sharing::Shared;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, Notify, watch};
+use tokio::sync::{Mutex, Notify};
 
+use super::poller::Latest;
 use crate::kube_api::ApiError;
 use crate::leadership::LeaderClient;
 use crate::target::WATCHED_KINDS;
@@ -55,7 +56,7 @@ pub async fn check_rollout(
     shared: Arc<ServiceList>,
     namespace: String,
     query: RolloutQuery,
-    seen: watch::Sender<Option<Vec<String>>>,
+    seen: Latest<Option<Vec<String>>>,
     wake: Arc<Notify>,
 ) {
     let (leader, RolloutQuery { kind, name, gate, .. }) = (&leader, &query);
@@ -72,14 +73,14 @@ pub async fn check_rollout(
             Err(error) if error.code == Some(403) => {
                 let kinds = format!("{}s", kind.to_lowercase());
                 let warning = format!("the {kind}'s rollout settings cannot be checked; let the operator list {kinds}");
-                seen.send_replace(Some(vec![warning]));
+                *seen.lock() = Some(vec![warning]);
             }
             Err(_) => {}
         }
         tokio::time::sleep(jittered(RETRY)).await;
     };
     let publish = |more: Vec<String>| {
-        seen.send_replace(Some([rollout_warnings.clone(), more].concat()));
+        *seen.lock() = Some([rollout_warnings.clone(), more].concat());
         wake.notify_one();
     };
     if gate.readiness == Readiness::Immediate {

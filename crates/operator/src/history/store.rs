@@ -56,8 +56,11 @@ impl Store {
     {
         let _turn = TURN.lock().await;
         // The call is boxed, so that the client's large future takes memory only during the call.
-        let answer = Box::pin(self.leader.call(Urgency::Routine, call())).await;
-        tokio::time::sleep(PAUSE).await;
-        answer
+        Box::pin(async {
+            let answer = self.leader.call(Urgency::Routine, call()).await;
+            tokio::time::sleep(PAUSE).await;
+            answer
+        })
+        .await
     }
 }

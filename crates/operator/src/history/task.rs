@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use forewarm_api::{Source, StoredQueue};
 use forewarm_decide::ArrivalHistory;
-use forewarm_sources::jitter::jittered;
+use forewarm_sources::jitter::{every, jittered};
 use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -25,60 +25,72 @@ const SHORTEST_PERIOD: Duration = Duration::from_secs(600);
 const FOR_EACH_POLICY: Duration = Duration::from_secs(4);
 /// A shorter gap after the stored history is not worth a query.
 const SHORTEST_GAP_MINUTES: i64 = 10;
+/// Queues that start together share each of their queries. About a hundred policies load their histories in this time.
+const BACKFILLS_START_EVERY: Duration = Duration::from_secs(2);
 /// The CRD limits the lengths of a stored source and of the status's problem.
 const MAX_TEXT_CHARS: usize = 1000;
 
 pub(super) async fn run(context: Arc<Context>, key: Key, policy_uid: String, shared: Arc<Shared>) {
     let store = Store { leader: context.leader.clone(), key, policy_uid };
     // Each step is boxed, so that it takes memory only while it runs.
-    let load = || Box::pin(load(&store, &shared));
-    let (mut retry, mut loaded) = (RETRY, load().await);
+    let loaded = Box::pin(load_with_retries(&store, &shared)).await;
+    report(&shared, loaded.as_ref().err());
+    let (is_loaded, filled) = (loaded.is_ok(), Notify::new());
+    let fill_all = fill_all(&context, &store.key.namespace, loaded.unwrap_or_default(), &shared, &filled);
+    tokio::join!(fill_all, keep_saving(&context, &store, is_loaded, &shared, &filled));
+}
+
+async fn load_with_retries(store: &Store, shared: &Shared) -> Result<Vec<(String, i64)>, ApiError> {
+    let mut retry = RETRY;
     for _ in 1..LOAD_ATTEMPTS {
-        if loaded.as_ref().is_err_and(|error| error.code != Some(403)) {
-            retry.pause().await;
-            loaded = load().await;
+        match load(store, shared).await {
+            Err(error) if error.code != Some(403) => retry.pause().await,
+            loaded => return loaded,
         }
     }
-    report(&shared, loaded.as_ref().err());
+    load(store, shared).await
+}
 
-    let (stored_until, mut is_loaded) = (loaded.clone().unwrap_or_default(), loaded.is_ok());
-    let filled = Notify::new();
-    let fill_all = async {
-        let queues: Vec<_> =
-            shared.known().queues.iter().map(|it| (it.name.clone(), it.source.clone(), it.is_backfilled)).collect();
-        let each = queues.into_iter().map(|(name, source, is_backfilled)| {
-            let until = stored_until.iter().find(|(stored, _)| *stored == name).map(|(_, minute)| *minute);
-            let (context, namespace, shared, filled) = (&context, &store.key.namespace, &shared, &filled);
-            async move {
-                // A history that has been filled lacks only the time since it was stored.
-                let Some(from_minute) = (if is_backfilled { until } else { Some(0) }) else { return };
-                if backfill(context, namespace, &name, source, from_minute, shared).await && !is_backfilled {
-                    filled.notify_one();
-                }
+/// Notifies `filled` whenever a queue's past has been read for the first time.
+fn fill_all<'a>(
+    context: &'a Context,
+    namespace: &'a str,
+    stored_until: Vec<(String, i64)>,
+    shared: &'a Shared,
+    filled: &'a Notify,
+) -> impl Future<Output = Vec<()>> {
+    let fill = |entry: &QueueEntry| {
+        let (name, source, is_backfilled) = (entry.name.clone(), entry.source.clone(), entry.is_backfilled);
+        // A history that has been filled lacks only the time since it was stored.
+        let from_minute = if is_backfilled { stored_until.iter().find(|(stored, _)| *stored == name)?.1 } else { 0 };
+        Some(async move {
+            if backfill(context, namespace, &name, source, from_minute, shared).await && !is_backfilled {
+                filled.notify_one();
             }
-        });
-        futures::future::join_all(each).await;
+        })
     };
-    let keep_saving = async {
-        loop {
-            let policies = u32::try_from(context.metrics.policy_count()).unwrap_or(u32::MAX);
-            let period = SHORTEST_PERIOD.max(FOR_EACH_POLICY.saturating_mul(policies));
-            let has_failed = shared.known().store_error.is_some();
-            let _ = timeout(if has_failed { retry.next_pause() } else { jittered(period) }, filled.notified()).await;
-            // What is stored may hold minutes that this process lacks, so it is never overwritten unread.
-            let outcome = if is_loaded { Ok(()) } else { load().await.map(drop) };
-            is_loaded = outcome.is_ok();
-            let is_worth_saving = {
-                let known = shared.known();
-                known.is_spec_valid && known.queues.iter().any(|it| it.is_backfilled || !it.history.is_empty())
-            };
-            let stored = || shared.known().queues.iter().map(to_stored).collect();
-            let outcome = if is_loaded && is_worth_saving { Box::pin(store.save(stored)).await } else { outcome };
-            retry = if outcome.is_ok() { RETRY } else { retry };
-            report(&shared, outcome.as_ref().err());
-        }
-    };
-    tokio::join!(fill_all, keep_saving);
+    futures::future::join_all(shared.known().queues.iter().filter_map(fill))
+}
+
+async fn keep_saving(context: &Context, store: &Store, mut is_loaded: bool, shared: &Shared, filled: &Notify) {
+    let mut retry = RETRY;
+    loop {
+        let policies = u32::try_from(context.metrics.policy_count()).unwrap_or(u32::MAX);
+        let period = SHORTEST_PERIOD.max(FOR_EACH_POLICY.saturating_mul(policies));
+        let has_failed = shared.known().store_error.is_some();
+        let _ = timeout(if has_failed { retry.next_pause() } else { jittered(period) }, filled.notified()).await;
+        // What is stored may hold minutes that this process lacks, so it is never overwritten unread.
+        let outcome = if is_loaded { Ok(()) } else { Box::pin(load(store, shared)).await.map(drop) };
+        is_loaded = outcome.is_ok();
+        let is_worth_saving = {
+            let known = shared.known();
+            known.is_spec_valid && known.queues.iter().any(|it| it.is_backfilled || !it.history.is_empty())
+        };
+        let stored = || shared.known().queues.iter().map(to_stored).collect();
+        let outcome = if is_loaded && is_worth_saving { Box::pin(store.save(stored)).await } else { outcome };
+        retry = if outcome.is_ok() { RETRY } else { retry };
+        report(shared, outcome.as_ref().err());
+    }
 }
 
 /// Returns each queue's name with the last minute that was stored for it.
@@ -112,10 +124,17 @@ async fn backfill(
     let from_minute = from_minute.max(now - ArrivalHistory::DAYS * 1440 + 60);
     let backfill = context.inputs.queues.backfill(namespace, source, from_minute).map(Box::new);
     let Some(mut backfill) = backfill.filter(|_| now - from_minute >= SHORTEST_GAP_MINUTES) else { return false };
-    let (mut history, mut retry) = (ArrivalHistory::default(), RETRY);
+    every(BACKFILLS_START_EVERY, ()).tick().await;
+    let (mut history, mut idle_days, mut retry) = (ArrivalHistory::default(), Vec::new(), RETRY);
     loop {
         let error = match Box::pin(backfill.next_day()).await {
+            // An idle day counts only once an earlier day shows that the queue existed.
+            Ok(Some(day)) if day.arrivals.iter().all(|messages| *messages == Some(0.0)) => {
+                idle_days.push(day.first_minute..day.first_minute + day.arrivals.len() as i64);
+                continue;
+            }
             Ok(Some(day)) => {
+                idle_days.drain(..).flatten().for_each(|minute| history.record(minute, 0.0));
                 for (minute, messages) in (day.first_minute..).zip(day.arrivals) {
                     messages.into_iter().for_each(|messages| history.record(minute, messages.into()));
                 }

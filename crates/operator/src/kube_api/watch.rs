@@ -7,10 +7,11 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
 use super::call::ApiError;
+use super::key::Key;
 use crate::backoff::Backoff;
 
 /// The server ends each watch after this long, so a longer silence is a dead connection.
@@ -20,12 +21,6 @@ pub const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15
 pub const PAGE_SIZE: u32 = 40;
 pub const RETRY: Backoff = Backoff::between(Duration::from_millis(250), Duration::from_secs(10));
 const EXPIRED: u16 = 410;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub namespace: String,
-    pub name: String,
-}
 
 pub enum Change<K> {
     Present(Key, K),
@@ -52,20 +47,19 @@ pub async fn follow_selected<K>(api: Api<K>, selection: watcher::Config, mut on_
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let key_of = |object: &K| Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
     // A relist reports no deletions, so an object that it leaves out was deleted.
     let (mut known, mut unconfirmed) = (BTreeSet::new(), BTreeSet::new());
     follow_events(api, selection, |event| match event {
         Ok(Event::Init) => unconfirmed.append(&mut known),
         Ok(Event::Apply(object) | Event::InitApply(object)) => {
-            let key = key_of(&object);
+            let key = Key::of(&object);
             unconfirmed.remove(&key);
             known.insert(key.clone());
             on_change(Change::Present(key, object));
         }
         Ok(Event::Delete(object)) => {
-            known.remove(&key_of(&object));
-            on_change(Change::Gone(key_of(&object)));
+            known.remove(&Key::of(&object));
+            on_change(Change::Gone(Key::of(&object)));
         }
         Ok(Event::InitDone) => {
             std::mem::take(&mut unconfirmed).into_iter().for_each(|key| on_change(Change::Gone(key)));

@@ -1,78 +1,91 @@
-//! Turns a metric family's series into the `prometheus` crate's types, which it encodes as text.
+//! Writes a metric family in Prometheus's text format.
+//!
+//! The `prometheus` crate builds each series as an object before it encodes it. With 60 series for each of 1,000
+//! policies, that took a sixth of the operator's CPU.
 
-use prometheus::TextEncoder;
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use std::fmt::Write;
 
 use crate::kube_api::Key;
 
 pub struct Family<Values> {
     name: &'static str,
     help: &'static str,
-    kind: MetricType,
+    kind: &'static str,
     /// Adds the family's series for one policy, or for the process.
     collect: fn(&Values, &mut Series),
 }
 
-/// The series of one family that have been collected so far.
+/// Takes the series of one family.
 pub struct Series<'a> {
-    kind: MetricType,
-    policy: Option<&'a Key>,
-    metrics: &'a mut Vec<Metric>,
+    name: &'static str,
+    /// The labels that name the policy, from `policy_labels`.
+    policy: &'a str,
+    text: &'a mut String,
 }
 
 impl<Values> Family<Values> {
     pub const fn gauge(name: &'static str, help: &'static str, collect: fn(&Values, &mut Series)) -> Self {
-        Self { name, help, kind: MetricType::GAUGE, collect }
+        Self { name, help, kind: "gauge", collect }
     }
 
     pub const fn counter(name: &'static str, help: &'static str, collect: fn(&Values, &mut Series)) -> Self {
-        Self { name, help, kind: MetricType::COUNTER, collect }
+        Self { name, help, kind: "counter", collect }
     }
 
-    pub fn collect(&self, values: &Values, policy: Option<&Key>, metrics: &mut Vec<Metric>) {
-        (self.collect)(values, &mut Series { kind: self.kind, policy, metrics });
+    pub fn header(&self) -> String {
+        let Self { name, help, kind, .. } = self;
+        format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")
     }
 
-    /// Encodes some of the family's series. Only the first piece of a family may have the HELP and TYPE lines.
-    pub fn encode(&self, metrics: Vec<Metric>, is_first_piece: bool) -> prometheus::Result<String> {
-        let mut family = MetricFamily::default();
-        family.set_name(self.name.to_owned());
-        family.set_help(self.help.to_owned());
-        family.set_field_type(self.kind);
-        family.set_metric(metrics);
-        let text = TextEncoder::new().encode_to_string(&[family])?;
-        Ok(if is_first_piece { text } else { text.split_inclusive('\n').skip(2).collect() })
+    pub fn write(&self, values: &Values, policy: &str, text: &mut String) {
+        (self.collect)(values, &mut Series { name: self.name, policy, text });
     }
+}
+
+pub fn policy_labels(key: &Key) -> Box<str> {
+    let mut text = String::new();
+    write_label(&mut text, "policy", &key.name);
+    write_label(&mut text, "policy_namespace", &key.namespace);
+    text.into()
 }
 
 impl Series<'_> {
-    /// An unknown value gets no series, because it must never read as 0.
+    /// An unknown value gets no series, because it must never read as 0. The labels must be in alphabetical order.
     pub fn add(&mut self, labels: &[(&str, &str)], value: Option<impl Into<f64>>) {
-        let Some(value) = value.map(Into::into) else { return };
-        let policy = self.policy.iter().flat_map(|key| [("policy", &*key.name), ("policy_namespace", &key.namespace)]);
-        let mut labels: Vec<_> = policy.chain(labels.iter().copied()).map(label_pair).collect();
-        labels.sort_unstable();
-        let mut metric = Metric::from_label(labels);
-        if self.kind == MetricType::COUNTER {
-            let mut counter = Counter::default();
-            counter.set_value(value);
-            metric.set_counter(counter);
-        } else {
-            let mut gauge = Gauge::default();
-            gauge.set_value(value);
-            metric.set_gauge(gauge);
-        }
-        self.metrics.push(metric);
+        value.into_iter().for_each(|value| self.write(labels, value.into()));
     }
 
     pub fn add_count(&mut self, labels: &[(&str, &str)], count: u64) {
-        self.add(labels, Some(count as f64));
+        self.write(labels, count as f64);
+    }
+
+    fn write(&mut self, labels: &[(&str, &str)], value: f64) {
+        let (text, (before, after)) = (&mut *self.text, labels.split_at(labels.partition_point(|it| it.0 < "policy")));
+        text.push_str(self.name);
+        if !labels.is_empty() || !self.policy.is_empty() {
+            text.push('{');
+            before.iter().for_each(|(name, value)| write_label(text, name, value));
+            text.push_str(self.policy);
+            after.iter().for_each(|(name, value)| write_label(text, name, value));
+            text.pop();
+            text.push('}');
+        }
+        // Most values are whole, and an integer is several times quicker to format.
+        let whole = value as i64;
+        let _ = if whole as f64 == value { writeln!(text, " {whole}") } else { writeln!(text, " {value}") };
     }
 }
 
-fn label_pair((name, value): (&str, &str)) -> LabelPair {
-    let mut pair = LabelPair::default();
-    pair.set_name(name.to_owned());
-    pair.set_value(value.to_owned());
-    pair
+/// Ends with a comma.
+fn write_label(text: &mut String, name: &str, value: &str) {
+    text.push_str(name);
+    text.push_str("=\"");
+    for character in value.chars() {
+        match character {
+            '\\' | '"' => text.extend(['\\', character]),
+            '\n' => text.push_str("\\n"),
+            _ => text.push(character),
+        }
+    }
+    text.push_str("\",");
 }

@@ -1,6 +1,6 @@
 //! Every metric's name and meaning, and where its value comes from.
 
-use forewarm_api::{ConditionStatus, SignalStatus};
+use forewarm_api::{ConditionStatus, SignalStatus, Spec, Window};
 use forewarm_decide::Spell;
 use jiff::Timestamp;
 
@@ -176,8 +176,8 @@ const SIGNALS: &[Family<PolicyValues>] = &[
         },
     ),
     Family::gauge("forewarm_queue_max_age_seconds", "The queue's maxAge.", |policy, series| {
-        for (queue, seconds) in policy.max_age_seconds.iter().filter(|_| has_decided(policy)) {
-            series.add(&[("signal", queue)], Some(*seconds));
+        for queue in decided_spec(policy).iter().flat_map(|spec| &spec.queues) {
+            series.add(&[("signal", &queue.name)], queue.max_age.map(|max_age| max_age.0.as_secs_f64()));
         }
     }),
     Family::gauge("forewarm_queue_in_per_second", "Messages arriving.", |policy, series| {
@@ -197,7 +197,7 @@ const SIGNALS: &[Family<PolicyValues>] = &[
     ),
     Family::counter("forewarm_source_errors_total", "Failed polls.", |policy, series| {
         for ((signal, cause), count) in &policy.source_errors {
-            series.add_count(&[("signal", signal), ("cause", &format!("{cause:?}"))], *count);
+            series.add_count(&[("cause", &format!("{cause:?}")), ("signal", signal)], *count);
         }
     }),
 ];
@@ -205,6 +205,10 @@ const SIGNALS: &[Family<PolicyValues>] = &[
 /// A policy that cannot decide has no bounds in its status. Its windows and queues may then be out of date.
 fn has_decided(policy: &PolicyValues) -> bool {
     policy.status.bounds.is_some()
+}
+
+fn decided_spec(policy: &PolicyValues) -> Option<&Spec> {
+    policy.policy.as_ref().filter(|_| has_decided(policy)).map(|policy| &policy.spec)
 }
 
 pub fn for_each_signal(policy: &PolicyValues, series: &mut Series, value: fn(&SignalStatus) -> Option<f64>) {
@@ -215,7 +219,7 @@ pub fn for_each_signal(policy: &PolicyValues, series: &mut Series, value: fn(&Si
 fn for_each_spell(policy: &PolicyValues, series: &mut Series, value: fn(&Spell) -> f64) {
     let queues = policy.tally.queues.iter().filter(|_| has_decided(policy));
     for (queue, spell) in queues.filter_map(|(wait, _)| Some((&wait.queue, wait.spell.as_ref()?))) {
-        series.add(&[("signal", queue), ("cause", &spell.cause.to_string())], Some(value(spell)));
+        series.add(&[("cause", &spell.cause.to_string()), ("signal", queue)], Some(value(spell)));
     }
 }
 
@@ -225,7 +229,7 @@ fn for_each_window(
     series: &mut Series,
     value: fn(Option<i32>, Option<Timestamp>) -> Option<i32>,
 ) {
-    for (name, min_replicas) in policy.windows.iter().filter(|_| has_decided(policy)) {
+    for Window { name, min_replicas, .. } in decided_spec(policy).iter().flat_map(|spec| &spec.windows) {
         let open = policy.status.open_windows.iter().find(|open| open.name == *name);
         series.add(&[("window", name)], value(*min_replicas, open.map(|open| open.opens_at)));
     }

@@ -14,15 +14,14 @@ use forewarm_decide::Decision;
 use forewarm_sources::SourceError;
 use prometheus::{HistogramOpts, HistogramVec, Registry, TextEncoder};
 
-use self::encode::Family;
+use self::encode::{Family, policy_labels};
 use self::values::PolicyValues;
 pub use self::values::ProcessValues;
 use crate::kube_api::Key;
 
 const POLL_BUCKETS: [f64; 9] = [0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
-/// The library builds each series as an object before it encodes it. For 1,000 policies at once, that would take more
-/// memory than all else that the operator keeps, so a scrape is encoded and sent in pieces.
-const POLICIES_PER_PIECE: usize = 20;
+/// A scrape of 1,000 policies has 6 MB, so it is written and sent in pieces.
+const POLICIES_PER_PIECE: usize = 50;
 
 pub struct Metrics {
     policies: Mutex<BTreeMap<Key, Weak<Entry>>>,
@@ -36,6 +35,7 @@ pub struct PolicyMetrics(Arc<Entry>);
 
 struct Entry {
     key: Key,
+    labels: Box<str>,
     values: Mutex<PolicyValues>,
     metrics: Arc<Metrics>,
 }
@@ -50,7 +50,8 @@ impl Metrics {
     }
 
     pub fn for_policy(self: &Arc<Self>, key: Key) -> PolicyMetrics {
-        let entry = Arc::new(Entry { key: key.clone(), values: Mutex::default(), metrics: self.clone() });
+        let labels = policy_labels(&key);
+        let entry = Arc::new(Entry { key: key.clone(), labels, values: Mutex::default(), metrics: self.clone() });
         lock(&self.policies).insert(key, Arc::downgrade(&entry));
         PolicyMetrics(entry)
     }
@@ -65,38 +66,35 @@ impl Metrics {
         // A leader that is cut off must not show its old values beside those of its successor.
         let policies: Arc<[_]> = lock(&self.policies).values().filter(|_| process.is_leading).cloned().collect();
         let of_process = families::PROCESS.iter().map(move |family| {
-            let mut series = Vec::new();
-            family.collect(&process, None, &mut series);
-            family.encode(series, true)
+            let mut text = family.header();
+            family.write(&process, "", &mut text);
+            text
         });
         let of_policies = families::POLICY.iter().copied().flatten();
         let polls = TextEncoder::new().encode_to_string(&self.registry.gather());
-        of_process.chain(of_policies.flat_map(move |family| render_family(family, policies.clone()))).chain([polls])
+        let of_policies = of_policies.flat_map(move |family| render_family(family, policies.clone()));
+        of_process.chain(of_policies).map(Ok).chain([polls])
     }
 }
 
-fn render_family(
-    family: &'static Family<PolicyValues>,
-    policies: Arc<[Weak<Entry>]>,
-) -> impl Iterator<Item = prometheus::Result<String>> {
+/// A family with no series has no header either.
+fn render_family(family: &'static Family<PolicyValues>, policies: Arc<[Weak<Entry>]>) -> impl Iterator<Item = String> {
     let pieces = (0..policies.len()).step_by(POLICIES_PER_PIECE).map(move |start| {
-        let mut series = Vec::new();
+        let mut text = String::new();
         for entry in policies[start..].iter().take(POLICIES_PER_PIECE).filter_map(Weak::upgrade) {
-            family.collect(&lock(&entry.values), Some(&entry.key), &mut series);
+            family.write(&lock(&entry.values), &entry.labels, &mut text);
         }
-        series
+        text
     });
-    pieces.filter(|series| !series.is_empty()).enumerate().map(|(index, series)| family.encode(series, index == 0))
+    let with_header = |(index, text): (usize, String)| if index == 0 { family.header() + &text } else { text };
+    pieces.filter(|text| !text.is_empty()).enumerate().map(with_header)
 }
 
 impl PolicyMetrics {
-    pub fn decided(&self, policy: &Policy, decision: &Decision, replicas: i32) {
+    pub fn decided(&self, policy: &Arc<Policy>, decision: &Decision, replicas: i32) {
         let mut values = lock(&self.0.values);
         values.tally.add(decision, replicas);
-        values.windows = policy.spec.windows.iter().map(|window| (window.name.clone(), window.min_replicas)).collect();
-        let queues = policy.spec.queues.iter();
-        values.max_age_seconds =
-            queues.filter_map(|queue| Some((queue.name.clone(), queue.max_age?.0.as_secs_f64()))).collect();
+        values.policy = Some(policy.clone());
         *values.decisions.entry(decision.reason).or_default() += 1;
         values.source_errors.retain(|(name, _), _| decision.signals.iter().any(|signal| signal.name == *name));
     }
@@ -144,7 +142,7 @@ mod tests {
     #[test]
     fn a_family_that_spans_several_pieces_has_one_header_and_every_series() {
         let metrics = Arc::new(Metrics::new().unwrap());
-        let key = |index| Key { namespace: "a\"b".to_owned(), name: format!("{index:03}") };
+        let key = |index| Key::new("a\"b\\\n", format!("{index:03}"));
         let policies: Vec<_> = (0..350).map(|index| metrics.for_policy(key(index))).collect();
         // The first piece has no series of this family.
         for policy in &policies[150..] {
@@ -155,7 +153,7 @@ mod tests {
         let text: String = metrics.render(process).map(Result::unwrap).collect();
         let lines: Vec<_> = text.lines().filter(|line| line.contains("forewarm_current_replicas")).collect();
         assert_eq!(lines[1], "# TYPE forewarm_current_replicas gauge");
-        assert_eq!(lines[2], r#"forewarm_current_replicas{policy="150",policy_namespace="a\"b"} 7"#);
+        assert_eq!(lines[2], r#"forewarm_current_replicas{policy="150",policy_namespace="a\"b\\\n"} 7"#);
         assert_eq!(lines.len(), 2 + 200);
     }
 }

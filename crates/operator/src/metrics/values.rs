@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use forewarm_api::Status;
+use forewarm_api::{Policy, Status};
 use forewarm_decide::{Reason, Tally};
 use forewarm_sources::Cause;
 
@@ -20,10 +20,8 @@ pub struct ProcessValues {
 #[derive(Default)]
 pub struct PolicyValues {
     pub status: Arc<Status>,
-    /// Each window's name and `minReplicas`.
-    pub windows: Vec<(String, Option<i32>)>,
-    /// Each queue's name and `maxAge`.
-    pub max_age_seconds: Vec<(String, f64)>,
+    /// The policy as of the last decision.
+    pub policy: Option<Arc<Policy>>,
     pub decisions: BTreeMap<Reason, u64>,
     pub tally: Tally,
     pub scaled_out: u64,

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
+use kube::core::Selector;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::{Notify, Semaphore, watch};
 
 use super::subscriber::{PodQuery, Subscriber};
 use super::summary::Pods;
-use crate::kube_api::{ApiError, PAGE_SIZE, RETRY, Raw, call, follow_events};
+use crate::kube_api::{ApiError, Key, PAGE_SIZE, RETRY, Raw, call, follow_events};
 use crate::task::Task;
 
 /// Beyond this, one watch of the whole cluster costs less than a connection for each namespace.
@@ -40,10 +41,17 @@ struct Watch {
     _task: Task,
 }
 
-/// Dropping it ends the subscription.
+/// Keeps `pods` up to date until it is dropped.
+pub struct Subscription {
+    pub query: PodQuery,
+    pub pods: watch::Receiver<Pods>,
+    _registration: Arc<Registration>,
+    own_list: Option<Task>,
+}
+
 struct Registration {
     cache: Arc<PodCache>,
-    namespace: String,
+    policy: Key,
     number: u64,
 }
 
@@ -52,24 +60,14 @@ impl PodCache {
         Self { client, may_watch_all, lists: Semaphore::new(MAX_CONCURRENT_LISTS), table: Mutex::default() }
     }
 
-    /// Keeps `seen` up to date for as long as it runs.
-    pub async fn follow(
-        self: Arc<Self>,
-        namespace: String,
-        query: PodQuery,
-        seen: watch::Sender<Pods>,
-        wake: Arc<Notify>,
-    ) {
-        let selector = query.selector.to_string();
-        let registration = self.register(namespace, Subscriber::new(query, seen, wake));
-        let mut retry = RETRY;
-        while registration.with(|subscriber| subscriber.needs_own_list()) == Some(true) {
-            if let Err(failure) = Box::pin(registration.list(&selector)).await {
-                registration.with(|subscriber| subscriber.fail(&failure));
-                retry.pause().await;
-            }
-        }
-        std::future::pending().await
+    pub fn subscribe(self: Arc<Self>, policy: Key, query: PodQuery, wake: Arc<Notify>) -> Subscription {
+        let (seen, pods) = watch::channel(Pods::default());
+        let registration = Arc::new(self.register(policy, Subscriber::new(query.clone(), seen, wake)));
+        let own_list = registration.needs_own_list().then(|| {
+            let (registration, selector) = (registration.clone(), query.selector.clone());
+            Task::supervise(move || registration.clone().list_until_done(selector.clone()))
+        });
+        Subscription { query, pods, _registration: registration, own_list }
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
@@ -84,9 +82,9 @@ impl PodCache {
         }
     }
 
-    fn register(self: Arc<Self>, namespace: String, mut subscriber: Subscriber) -> Registration {
-        let mut table = self.table();
-        let has_too_many = table.watches.len() >= MAX_NAMESPACE_WATCHES && !table.subscribers.contains_key(&namespace);
+    fn register(self: Arc<Self>, policy: Key, mut subscriber: Subscriber) -> Registration {
+        let (mut table, namespace) = (self.table(), &policy.namespace);
+        let has_too_many = table.watches.len() >= MAX_NAMESPACE_WATCHES && !table.subscribers.contains_key(namespace);
         if self.may_watch_all && has_too_many {
             table.watches.clear();
         }
@@ -104,7 +102,7 @@ impl PodCache {
         let number = table.last_number;
         table.subscribers.entry(namespace.clone()).or_default().insert(number, subscriber);
         drop(table);
-        Registration { cache: self, namespace, number }
+        Registration { cache: self, policy, number }
     }
 
     async fn run_watch(self: Arc<Self>, scope: Option<String>) {
@@ -143,15 +141,36 @@ impl Table {
     }
 }
 
+impl Subscription {
+    /// A task that has ended keeps its memory for as long as its handle is kept.
+    pub fn forget_ended_list(&mut self) {
+        self.own_list.take_if(|task| task.has_ended());
+    }
+}
+
 impl Registration {
+    fn needs_own_list(&self) -> bool {
+        self.with(|subscriber| subscriber.needs_own_list()) == Some(true)
+    }
+
+    async fn list_until_done(self: Arc<Self>, selector: Arc<Selector>) {
+        let (selector, mut retry) = (selector.to_string(), RETRY);
+        while self.needs_own_list() {
+            if let Err(failure) = Box::pin(self.list(&selector)).await {
+                self.with(|subscriber| subscriber.fail(&failure));
+                retry.pause().await;
+            }
+        }
+    }
+
     fn with<T>(&self, act: impl FnOnce(&mut Subscriber) -> T) -> Option<T> {
-        Some(act(self.cache.table().subscribers.get_mut(&self.namespace)?.get_mut(&self.number)?))
+        Some(act(self.cache.table().subscribers.get_mut(&self.policy.namespace)?.get_mut(&self.number)?))
     }
 
     async fn list(&self, selector: &str) -> Result<(), ApiError> {
         let _permit = self.cache.lists.acquire().await;
         let (api, mut page) =
-            (self.cache.api(Some(&self.namespace)), ListParams::default().labels(selector).limit(PAGE_SIZE));
+            (self.cache.api(Some(&self.policy.namespace)), ListParams::default().labels(selector).limit(PAGE_SIZE));
         loop {
             let pods = call(api.list(&page)).await?;
             page.continue_token = pods.metadata.continue_.filter(|token| !token.is_empty());
@@ -166,11 +185,11 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         let mut table = self.cache.table();
-        let Some(subscribers) = table.subscribers.get_mut(&self.namespace) else { return };
+        let Some(subscribers) = table.subscribers.get_mut(&self.policy.namespace) else { return };
         subscribers.remove(&self.number);
         if subscribers.is_empty() {
-            table.subscribers.remove(&self.namespace);
-            table.watches.remove(&Some(self.namespace.clone()));
+            table.subscribers.remove(&self.policy.namespace);
+            table.watches.remove(&Some(self.policy.namespace.clone()));
         }
         if table.subscribers.is_empty() {
             table.watches.clear();

@@ -6,7 +6,7 @@ mod marks;
 mod subscriber;
 mod summary;
 
-pub use self::cache::PodCache;
+pub use self::cache::{PodCache, Subscription};
 pub use self::marks::Marks;
 pub use self::subscriber::PodQuery;
 #[cfg(test)]

@@ -79,7 +79,7 @@ impl PodAccess {
     /// Asks without trying, so that a missing right is reported long before the window.
     pub async fn check_right(&self) -> Result<(), Failure> {
         let access = self.clone();
-        let answer = self.client.lookups.rights.ask(self.namespace.clone(), (), |_| access.may_patch()).await;
+        let answer = self.client.lookups.rights.ask(self.namespace.clone(), (), |_| access.may_patch()).answer().await;
         unpack(&answer)?.then_some(()).ok_or(Failure::NoRight)
     }
 
@@ -118,10 +118,10 @@ impl PodAccess {
     /// it also finds the pods of an earlier target.
     pub async fn sweep(&self, is_released: impl Fn(&Key) -> bool) -> Result<(), Failure> {
         let access = self.clone();
-        let answer = self.client.lookups.marked.ask(self.namespace.clone(), (), |_| access.list_marked()).await;
-        let should_unmark = |(pod, marks): &&(Key, Marks)| {
-            marks.owner().is_some_and(|name| is_released(&Key { name: name.to_owned(), ..pod.clone() }))
-        };
+        let answer =
+            self.client.lookups.marked.ask(self.namespace.clone(), (), |_| access.list_marked()).answer().await;
+        let should_unmark =
+            |(pod, marks): &&(Key, Marks)| marks.owner().is_some_and(|name| is_released(&pod.with_name(name)));
         let released = unpack(&answer)?.iter().filter(should_unmark);
         let patches: Vec<_> = released.map(|(pod, marks)| (pod.clone(), marks.removing())).collect();
         drop(answer);
@@ -137,9 +137,7 @@ impl PodAccess {
         let (mut page, mut marked) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
         loop {
             let pods = leader.call(Routine, api.list(&page)).await?;
-            let all = pods.iter().map(|pod| {
-                (Key { namespace: pod.namespace().unwrap_or_default(), name: pod.name_any() }, Marks::of(&pod.metadata))
-            });
+            let all = pods.iter().map(|pod| (Key::of(pod), Marks::of(&pod.metadata)));
             marked.extend(all.filter(|(_, marks)| marks.owner().is_some()));
             page.continue_token = pods.metadata.continue_.filter(|token| !token.is_empty());
             if page.continue_token.is_none() {

@@ -58,7 +58,7 @@ impl DeletionOrder {
         let choices = choose(observation, replicas, &pods.borrow());
         let patches = |pods: &Pods| -> Vec<_> {
             let patch = |(name, goes): &(&String, bool)| {
-                let key = Key { namespace: self.policy.namespace.clone(), name: (*name).clone() };
+                let key = self.policy.with_name(name);
                 Some((key, pods.by_name.get(*name)?.marks.going_first(*goes)?))
             };
             choices.iter().filter_map(patch).collect()

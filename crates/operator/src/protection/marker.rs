@@ -72,7 +72,7 @@ impl Marker {
     async fn mark_once(&self, seen: &mut watch::Receiver<Pods>, goals: &watch::Receiver<Goal>) -> bool {
         let patches: Vec<_> = match &*seen.borrow_and_update() {
             pods @ Pods { is_listed: true, .. } => {
-                let key = |name: &String| Key { name: name.clone(), ..self.policy.clone() };
+                let key = |name: &String| self.policy.with_name(name);
                 pods.marks().filter_map(|(name, marks)| Some((key(name), marks.adding(&self.policy.name)?))).collect()
             }
             Pods { failure, .. } => {

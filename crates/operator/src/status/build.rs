@@ -2,7 +2,7 @@
 
 use forewarm_api::ConditionReason::{AgeUnknown, InvalidSpec, Valid};
 use forewarm_api::ConditionStatus::{False, True, Unknown};
-use forewarm_api::ConditionType::{Ready, ScalingActive, ScalingEffective, ScalingLimited, WithinMaxAge};
+use forewarm_api::ConditionType::{Ready, ScalingActive, WithinMaxAge};
 use forewarm_api::{BoundsStatus, Condition, Policy, SignalStatus, Status};
 use forewarm_decide::Decision;
 use jiff::{SignedDuration, Timestamp};
@@ -142,39 +142,11 @@ pub fn stamp(status: &mut Status, before: &Status, generation: Option<i64>) {
         condition.observed_generation = generation;
     }
     status.shorten_messages();
+    // The status is kept until the next decision, and a list that has grown has room to spare.
+    status.conditions.shrink_to_fit();
+    status.history.scales.shrink_to_fit();
     status.history.see_conditions(this_second(), &status.conditions);
     status.history.trim(this_second());
-}
-
-/// Whether they differ in a count, in a condition's status or reason, or in what a restart must not forget.
-pub fn differs_importantly(a: &Status, b: &Status) -> bool {
-    let counts = |status: &Status| (status.current_replicas, status.desired_replicas, status.zeroed_by);
-    let conditions = |status: &Status| -> Vec<_> {
-        status.conditions.iter().map(|it| (it.kind, it.status, it.reason.clone())).collect()
-    };
-    let memory = |status: &Status| -> Vec<_> {
-        status.signals.iter().map(|signal| (signal.unknown_since, signal.seen_source.clone())).collect()
-    };
-    counts(a) != counts(b) || conditions(a) != conditions(b) || memory(a) != memory(b)
-}
-
-/// Whether two statuses differ in more than their readings.
-pub fn differs_beyond_readings(a: &Status, b: &Status) -> bool {
-    let without_readings = |status: &Status| {
-        let mut status = status.clone();
-        status.message.clear();
-        status.gate_hints.iter_mut().for_each(|hint| (hint.depth, hint.handling_seconds) = (0, 0));
-        for signal in &mut status.signals {
-            let SignalStatus { name, replicas, unknown_since, seen_source, forecast, .. } = std::mem::take(signal);
-            let forecast = forecast.map(|forecast| Box::new(forecast.outline()));
-            *signal = SignalStatus { name, replicas, unknown_since, seen_source, forecast, ..SignalStatus::default() };
-        }
-        let quote_readings =
-            |condition: &&mut Condition| [ScalingLimited, ScalingEffective, WithinMaxAge].contains(&condition.kind);
-        status.conditions.iter_mut().filter(quote_readings).for_each(|condition| condition.message.clear());
-        status
-    };
-    without_readings(a) != without_readings(b)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod budget;
 pub mod build;
+mod change;
 mod events;
 mod ownership;
 mod refresh;
@@ -10,5 +11,5 @@ mod writer;
 
 pub use self::budget::{Priority, StatusBudget};
 pub use self::ownership::{Ownership, Role};
-pub use self::stored::StoredStatus;
+pub use self::stored::SharedStatus;
 pub use self::writer::StatusWriter;

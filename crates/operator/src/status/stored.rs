@@ -1,13 +1,16 @@
 //! A policy's status as the watch last showed it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use forewarm_api::Status;
 
 use super::ownership::Managers;
 use crate::kube_api::{Raw, decode};
 
+/// The watch of the policies updates it, and the policy's task reads it.
 #[derive(Clone)]
+pub struct SharedStatus(Arc<Mutex<StoredStatus>>);
+
 pub struct StoredStatus {
     pub content: Content,
     pub managers: Managers,
@@ -19,12 +22,22 @@ pub struct StoredStatus {
 pub enum Content {
     /// The status stays JSON text, because it is needed only when a term begins.
     Json(Arc<str>),
-    /// The status that this replica wrote, perhaps with later readings. It is shared with the writer, to avoid a second copy.
+    /// This replica made the last write, so its own latest status serves as well, and needs no second copy.
     Written(Arc<Status>),
 }
 
-impl StoredStatus {
+impl SharedStatus {
     pub fn of(object: &Raw) -> Self {
+        Self(Arc::new(Mutex::new(StoredStatus::of(object))))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, StoredStatus> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl StoredStatus {
+    fn of(object: &Raw) -> Self {
         let text = object.status.as_ref().map_or("", |status| status.get()).into();
         let managers = decode(object.status.as_deref());
         Self { content: Content::Json(text), managers, version: object.metadata.resource_version.clone() }
@@ -36,7 +49,7 @@ impl StoredStatus {
         }
     }
 
-    pub fn take_readings_of(&mut self, latest: &Arc<Status>) {
+    pub fn follow(&mut self, latest: &Arc<Status>) {
         if let Content::Written(written) = &mut self.content {
             *written = latest.clone();
         }

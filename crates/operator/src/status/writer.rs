@@ -4,23 +4,23 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use forewarm_api::ConditionReason::{Observing, Pinned, WindowCeiling};
+use forewarm_api::ConditionReason::{AwaitingFirstPoll, Observing, Pinned, WindowCeiling};
 use forewarm_api::ConditionType::WithinMaxAge;
-use forewarm_api::{Condition, ConditionReason, ScalingPolicy, Status};
+use forewarm_api::{Condition, ConditionReason, ScalingPolicy, Status, ZeroedBy};
 use forewarm_decide::Decision;
 use jiff::Timestamp;
 use kube::Api;
 use kube::api::{ApiResource, Patch};
 use serde_json::{Value, json};
-use tokio::sync::watch;
 use tracing::{info, warn};
 
 use super::budget::Priority;
-use super::build::{differs_beyond_readings, differs_importantly, stamp};
+use super::build::stamp;
+use super::change::Change;
 use super::events::{self, Severity};
 use super::ownership::Managers;
 use super::refresh::Refresh;
-use super::stored::{Content, StoredStatus};
+use super::stored::{Content, SharedStatus, StoredStatus};
 use crate::backoff::Backoff;
 use crate::kube_api::{ApiError, Raw, as_forewarm};
 use crate::leadership::{LeaderClient, Permit};
@@ -30,15 +30,20 @@ use crate::policy_object::PolicyObject;
 const RETRY: Backoff = Backoff::between(Duration::from_millis(100), Duration::from_secs(10));
 /// The user asked for these states, so their Events are not warnings.
 const INTENDED: [ConditionReason; 3] = [Observing, Pinned, WindowCeiling];
+/// For each policy in the fleet, a term's first status may wait this long for the first polls. A status that says
+/// that they have not answered must be written again, and 10,000 such writes would hold up the polls for minutes.
+const FIRST_POLLS_WAIT: Duration = Duration::from_millis(8);
 
 pub struct StatusWriter {
     leader: LeaderClient,
     metrics: PolicyMetrics,
     /// The status as the watch last showed it.
-    watched: watch::Sender<StoredStatus>,
+    watched: SharedStatus,
     /// The status that should be stored.
     latest: Arc<Status>,
     last_write: LastWrite,
+    /// The most urgent change since then. Keeping the written status to compare with would take a tenth more memory.
+    unwritten: Change,
     /// When `latest` should be written, if at all.
     due: Option<Instant>,
     retry: Backoff,
@@ -46,22 +51,21 @@ pub struct StatusWriter {
 }
 
 enum LastWrite {
-    /// The status that this term began with.
-    Inherited(Content),
+    /// The status that this term began with, and when.
+    Inherited(Content, Instant),
     Written {
-        /// The status that was written, or a later one that differs only in its readings.
-        status: Arc<Status>,
-        has_later_readings: bool,
+        zeroed_by: Option<ZeroedBy>,
         at: Instant,
         refresh: Refresh,
     },
 }
 
 impl StatusWriter {
-    pub fn new(leader: LeaderClient, metrics: PolicyMetrics, watched: watch::Sender<StoredStatus>) -> Self {
-        let (latest, last_write) =
-            (Arc::new(watched.borrow().status()), LastWrite::Inherited(watched.borrow().content.clone()));
-        Self { leader, metrics, watched, latest, last_write, due: None, retry: RETRY, last_failure: None }
+    pub fn new(leader: LeaderClient, metrics: PolicyMetrics, watched: SharedStatus) -> Self {
+        let latest = Arc::new(watched.lock().status());
+        let (last_write, unwritten) =
+            (LastWrite::Inherited(watched.lock().content.clone(), Instant::now()), Change::None);
+        Self { leader, metrics, watched, latest, last_write, unwritten, due: None, retry: RETRY, last_failure: None }
     }
 
     /// Starts again from the status that the watch shows.
@@ -73,39 +77,37 @@ impl StatusWriter {
         &self.latest
     }
 
-    /// What the API server is known to hold, apart from its readings.
-    pub fn stored(&self) -> Option<&Status> {
-        match &self.last_write {
-            LastWrite::Written { status, .. } if self.last_failure.is_none() => Some(status),
-            _ => None,
-        }
+    /// Whether the API server is known to hold `zeroedBy: Forewarm`.
+    pub fn has_recorded_zero(&self) -> bool {
+        self.last_failure.is_none()
+            && matches!(self.last_write, LastWrite::Written { zeroed_by: Some(ZeroedBy::Forewarm), .. })
     }
 
     /// Whether the watch has since brought a later status from the leader before, such as the record of a zero, or one
     /// from another installation that has taken the policy over.
     pub fn is_outdated(&self) -> bool {
-        let watched = self.watched.borrow();
+        let watched = self.watched.lock();
         match &self.last_write {
-            LastWrite::Inherited(content) => *content != watched.content,
-            LastWrite::Written { status, .. } => {
-                watched.managers.other_than(status.managed_by.as_deref().unwrap_or_default()).is_some()
+            LastWrite::Inherited(content, _) => *content != watched.content,
+            LastWrite::Written { .. } => {
+                watched.managers.other_than(self.latest.managed_by.as_deref().unwrap_or_default()).is_some()
             }
         }
     }
 
     pub fn managers(&self) -> Managers {
-        self.watched.borrow().managers.clone()
+        self.watched.lock().managers.clone()
     }
 
     /// How urgent the write of the latest status is.
     pub fn priority(&self) -> Priority {
-        let LastWrite::Written { status, at, refresh, .. } = &self.last_write else { return Priority::Immediate };
-        let is_awaited = status.observed_generation != self.latest.observed_generation || self.must_answer();
+        let LastWrite::Written { at, refresh, .. } = &self.last_write else { return Priority::Immediate };
+        let is_awaited = self.unwritten == Change::Generation || self.must_answer();
         if is_awaited
             || at.elapsed() >= refresh.longest() && self.latest.signals.iter().any(|it| it.sampled_at.is_some())
         {
             Priority::Immediate
-        } else if self.last_failure.is_some() || differs_importantly(&self.latest, status) {
+        } else if self.last_failure.is_some() || self.unwritten == Change::Important {
             Priority::Important
         } else {
             Priority::Routine
@@ -113,7 +115,7 @@ impl StatusWriter {
     }
 
     fn must_answer(&self) -> bool {
-        self.watched.borrow().managers.contender.is_some()
+        self.watched.lock().managers.contender.is_some()
     }
 
     /// Asks the installation that manages the policy whether it is still there. Returns whether that was written.
@@ -133,31 +135,37 @@ impl StatusWriter {
     pub fn set(&mut self, object: &PolicyObject, mut status: Status) {
         stamp(&mut status, &self.latest, object.generation);
         self.announce_changes(object, &status);
-        let has_changed = status != *self.latest;
-        if has_changed {
-            self.latest = Arc::new(status);
+        let change = Change::between(&self.latest, &status);
+        if change != Change::None {
+            (self.latest, self.unwritten) = (Arc::new(status), self.unwritten.max(change));
         }
         self.metrics.reported(self.latest.clone());
-        let must_answer = self.must_answer();
-        self.due = match &mut self.last_write {
+        if let LastWrite::Written { .. } = self.last_write {
+            self.watched.lock().follow(&self.latest);
+        }
+        self.due = match (&self.last_write, self.unwritten) {
             // A write that got no answer may have gone through.
             _ if self.last_failure.is_some() => self.due,
+            _ if self.must_answer() => Some(Instant::now()),
+            (LastWrite::Written { .. }, Change::None) => None,
+            (LastWrite::Written { at, refresh, .. }, Change::Readings) => Some(*at + refresh.period(&self.latest)),
             // A term's first write is made even if nothing changed, because its success proves that the status was current.
-            LastWrite::Inherited(_) => Some(Instant::now()),
-            LastWrite::Written { .. } if must_answer => Some(Instant::now()),
-            LastWrite::Written { .. } if !has_changed => self.due,
-            LastWrite::Written { status, has_later_readings: false, .. } if self.latest == *status => None,
-            LastWrite::Written { status, .. } if differs_beyond_readings(&self.latest, status) => Some(Instant::now()),
-            LastWrite::Written { status, has_later_readings, at, refresh } => {
-                // A status is a tenth of a policy's memory, so the one with the older readings is let go.
-                (*status, *has_later_readings) = (self.latest.clone(), true);
-                self.watched.send_modify(|watched| watched.take_readings_of(&self.latest));
-                Some(*at + refresh.period(&self.latest))
-            }
+            _ => Some(Instant::now()),
         };
     }
 
+    /// How much longer a term's first status waits for the first polls. The fleet may grow meanwhile.
+    fn wait_for_first_polls(&self) -> Option<Duration> {
+        let LastWrite::Inherited(_, since) = self.last_write else { return None };
+        self.latest.conditions.iter().find(|condition| condition.reason == AwaitingFirstPoll)?;
+        let others = u32::try_from(self.metrics.policy_count().saturating_sub(1)).unwrap_or(u32::MAX);
+        FIRST_POLLS_WAIT.saturating_mul(others).checked_sub(since.elapsed())
+    }
+
     pub async fn write_is_due(&self) {
+        while let Some(wait) = self.wait_for_first_polls() {
+            tokio::time::sleep(wait).await;
+        }
         match self.due {
             // A timer takes a millisecond, in which a busy policy could be woken every time.
             Some(due) if due <= Instant::now() => {}
@@ -174,12 +182,8 @@ impl StatusWriter {
         };
         let Err(error) = written else {
             let refresh = Refresh::after(&self.latest, self.metrics.policy_count(), Timestamp::now());
-            self.last_write = LastWrite::Written {
-                status: self.latest.clone(),
-                has_later_readings: false,
-                at: Instant::now(),
-                refresh,
-            };
+            self.last_write = LastWrite::Written { zeroed_by: self.latest.zeroed_by, at: Instant::now(), refresh };
+            self.unwritten = Change::None;
             return (self.due, self.retry, self.last_failure) = (None, RETRY, None);
         };
         let is_routine = matches!(error.code, Some(404 | 409)) || self.is_outdated();
@@ -227,15 +231,14 @@ impl StatusWriter {
     }
 
     async fn replace(&self, object: &PolicyObject, permit: Permit<'_>) -> Result<(), ApiError> {
-        let before = self.watched.borrow().version.clone();
+        let before = self.watched.lock().version.clone();
         let version = self.patch(object, "/status", json!(*self.latest), permit).await?;
         let managers = Managers { managed_by: self.latest.managed_by.as_deref().map(Into::into), contender: None };
-        self.watched.send_modify(|watched| {
-            // Any other version is a later write that the watch has already brought.
-            if watched.version == before || watched.version == version {
-                *watched = StoredStatus { content: Content::Written(self.latest.clone()), managers, version };
-            }
-        });
+        let mut watched = self.watched.lock();
+        // Any other version is a later write that the watch has already brought.
+        if watched.version == before || watched.version == version {
+            *watched = StoredStatus { content: Content::Written(self.latest.clone()), managers, version };
+        }
         Ok(())
     }
 
@@ -250,7 +253,7 @@ impl StatusWriter {
     ) -> Result<Option<String>, ApiError> {
         let resource = ApiResource::erase::<ScalingPolicy>(&());
         let api: Api<Raw> = Api::namespaced_with(self.leader.client(), &object.key.namespace, &resource);
-        let version = self.watched.borrow().version.clone();
+        let version = self.watched.lock().version.clone();
         let operations = json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": path, "value": value},

@@ -1,6 +1,6 @@
 //! Caches the replica counts and selectors of Deployments and StatefulSets, so that a decision needs no API call.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use forewarm_api::TargetRef;
@@ -40,7 +40,7 @@ pub struct ScaleCache(Mutex<Table>);
 
 #[derive(Default)]
 struct Table {
-    by_workload: BTreeMap<Workload, Scale>,
+    by_workload: HashMap<Workload, Scale>,
     /// The kinds whose watch has failed, and has not been heard from since.
     unreliable: BTreeSet<&'static str>,
 }
@@ -89,8 +89,8 @@ impl ScaleCache {
         };
     }
 
-    pub fn get(&self, namespace: &str, target: &TargetRef) -> Option<Scale> {
-        let (table, key) = (self.table(), Key { namespace: namespace.to_owned(), name: target.name.clone() });
+    pub fn get(&self, key: Key, target: &TargetRef) -> Option<Scale> {
+        let table = self.table();
         let is_trusted = target.api_version == "apps/v1" && !table.unreliable.contains(target.kind.as_str());
         table.by_workload.get(&Workload { kind: target.kind.clone(), key }).filter(|_| is_trusted).cloned()
     }

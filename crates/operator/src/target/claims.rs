@@ -1,6 +1,6 @@
 //! Tracks the HPAs, ScaledObjects and policies that target each workload, and picks the one that may scale it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
@@ -9,14 +9,14 @@ use super::resets::ReplicasOwner;
 use crate::kube_api::{ApiError, Key};
 
 /// The API group is left out, since an HPA may spell it the old way or not at all.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Workload {
     pub kind: String,
     pub key: Key,
 }
 
 /// The first kind wins. A ScaledObject comes before the HPA that it owns, because it is the one to delete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     ScaledObject,
     HorizontalPodAutoscaler,
@@ -60,15 +60,15 @@ pub struct Claims(Mutex<Tables>);
 
 #[derive(Default)]
 struct Tables {
-    by_workload: BTreeMap<Workload, Claimed>,
-    by_claimant: BTreeMap<Claimant, Workload>,
+    by_workload: HashMap<Workload, Claimed>,
+    by_claimant: HashMap<Claimant, Workload>,
     /// Why HPAs have never been listed.
     hpa_list_error: Option<ApiError>,
 }
 
 #[derive(Default)]
 struct Claimed {
-    /// There is nearly always one claim, and a `BTreeMap` would allocate room for eleven.
+    /// There is nearly always one claim, so a map would waste room.
     claims: Vec<(Claimant, Claim)>,
     generation: Option<i64>,
     /// The last field manager, other than Forewarm, to set the replicas.

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::cache::{Scale, ScaleCache, WATCHED_KINDS};
 use super::resets::Resets;
 use crate::error::ReconcileError;
-use crate::kube_api::{ApiError, as_forewarm};
+use crate::kube_api::{ApiError, Key, as_forewarm};
 use crate::leadership::LeaderClient;
 use crate::write_limiter::Urgency::Urgent;
 
@@ -23,7 +23,7 @@ pub struct Target {
     pub reference: TargetRef,
     pub resets: Resets,
     leader: LeaderClient,
-    namespace: String,
+    key: Key,
     scales: Arc<ScaleCache>,
     resource: Option<ApiResource>,
     /// What the API server last said of the scale, and when.
@@ -39,12 +39,12 @@ pub enum WriteError {
 }
 
 impl Target {
-    pub fn new(leader: LeaderClient, scales: Arc<ScaleCache>, namespace: &str, reference: TargetRef) -> Self {
+    pub fn new(leader: LeaderClient, scales: Arc<ScaleCache>, key: Key, reference: TargetRef) -> Self {
         Self {
             reference,
             resets: Resets::default(),
             leader,
-            namespace: namespace.to_owned(),
+            key,
             scales,
             resource: None,
             answer: None,
@@ -61,7 +61,7 @@ impl Target {
     }
 
     fn cached(&mut self) -> Option<Scale> {
-        let watched = self.scales.get(&self.namespace, &self.reference).filter(|_| !self.bypass_cache)?;
+        let watched = self.scales.get(self.key.clone(), &self.reference).filter(|_| !self.bypass_cache)?;
         self.answer.take_if(|(answer, _)| watched.is_as_new_as(answer));
         match &self.answer {
             Some((answer, at)) => (at.elapsed() < ANSWER_TTL).then(|| answer.clone()),
@@ -80,7 +80,7 @@ impl Target {
             }
             Err(error) if error.code == Some(404) => {
                 self.resource = None;
-                let namespace = &self.namespace;
+                let namespace = &self.key.namespace;
                 Err(not_found(
                     "name",
                     format!(
@@ -128,7 +128,7 @@ impl Target {
             Some(resource) => resource,
             None => Box::pin(self.discover()).await?,
         };
-        Ok(Api::namespaced_with(self.leader.client(), &self.namespace, self.resource.insert(resource)))
+        Ok(Api::namespaced_with(self.leader.client(), &self.key.namespace, self.resource.insert(resource)))
     }
 
     async fn discover(&self) -> Result<ApiResource, ReconcileError> {

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use forewarm_decide::Reading;
-use futures::FutureExt;
 use google_cloud_monitoring_v3::client::MetricService;
 use google_cloud_monitoring_v3::model::list_time_series_request::TimeSeriesView;
 use google_cloud_monitoring_v3::model::{Point, TimeInterval, TimeSeries};
 use jiff::Timestamp;
 
 use super::errors::{self, Service};
-use crate::batches::Batches;
+use crate::batches::{Batches, Pending};
 use crate::error::SourceError;
 
 const MAX_PAGES_EACH: usize = 100;
@@ -54,6 +53,12 @@ type Series = BTreeMap<BTreeMap<String, String>, BTreeMap<Timestamp, f64>>;
 /// Batches the queries by project and metric.
 pub(crate) struct Queries(Batches<(String, &'static str), String, Answer>);
 
+/// One resource's part in a query that is under way.
+pub(crate) struct Read<'a> {
+    pending: Pending<Answer>,
+    id: &'a str,
+}
+
 struct Answer {
     by_id: BTreeMap<String, Vec<Reading>>,
     error: Option<SourceError>,
@@ -70,22 +75,23 @@ pub(super) fn has_room(ids: &[String]) -> bool {
 }
 
 impl Queries {
-    /// This is not an `async fn`, so that the arguments take no memory while thousands of reads wait for their batches.
-    pub fn read<'a>(
-        &self,
-        client: &MetricService,
-        project: &str,
-        metric: &'static Metric,
-        id: &'a str,
-    ) -> impl Future<Output = Samples> + use<'a> {
+    /// Joins a batch at once, so that several reads run together even if they are awaited in turn.
+    pub fn read<'a>(&self, client: &MetricService, project: &str, metric: &'static Metric, id: &'a str) -> Read<'a> {
         let (client, own) = (client.clone(), project.to_owned());
         let call = async move |ids| query(&client, &own, metric, ids).await;
-        self.0.ask((project.to_owned(), metric.name), id.to_owned(), call).map(move |answer| match answer {
-            Some(answer) => {
-                Samples { readings: answer.by_id.get(id).cloned().unwrap_or_default(), error: answer.error.clone() }
-            }
+        Read { pending: self.0.ask((project.to_owned(), metric.name), id.to_owned(), call), id }
+    }
+}
+
+impl Read<'_> {
+    pub async fn samples(self) -> Samples {
+        match self.pending.answer().await {
+            Some(answer) => Samples {
+                readings: answer.by_id.get(self.id).cloned().unwrap_or_default(),
+                error: answer.error.clone(),
+            },
             None => Samples { readings: Vec::new(), error: Some(SourceError::lost()) },
-        })
+        }
     }
 }
 

@@ -52,7 +52,7 @@ impl PastQueries {
             (client.clone(), project.to_owned(), (project.to_owned(), metric.name, minutes.start));
         let nothing = (minutes.end - minutes.start) as usize;
         let call = async move |ids| query(&client, &own, metric, ids, minutes).await;
-        match &*self.batches.ask(group, id.to_owned(), call).await.ok_or_else(SourceError::lost)? {
+        match &*self.batches.ask(group, id.to_owned(), call).answer().await.ok_or_else(SourceError::lost)? {
             Ok(by_id) => Ok(by_id.get(id).cloned().unwrap_or_else(|| vec![None; nothing])),
             Err(error) => Err(error.clone()),
         }

@@ -7,7 +7,7 @@ use forewarm_api::PubSub;
 use forewarm_decide::{QueueReadings, Reading};
 
 use crate::error::{Cause, SourceError, TIMEOUT};
-use crate::google::monitoring::{Kind, Metric, Samples};
+use crate::google::monitoring::{Kind, Metric, Read, Samples};
 use crate::google::poll_alignment::PollSchedule;
 use crate::google::{Clients, Service};
 use crate::jitter::jittered;
@@ -96,24 +96,25 @@ impl PubSubSource {
         let schedule = self.schedule.get_or_insert_with(|| google.schedule_for(project)).clone();
         let clients = Box::pin(google.clients()).await?;
         let read = |metric| google.queries.read(&clients.monitoring, project, metric, id);
-        let backlog = async {
-            let samples = read(&BACKLOG).await;
-            samples.readings.last().inspect(|newest| schedule.record_sample(newest.at));
-            samples
-        };
-        let acks = async { if needs_rates { read(&ACKS).await } else { Samples::default() } };
         let may_dead_letter = needs_rates && self.settings().is_none_or(|settings| settings.has_dead_letter_topic);
-        let dead_letters = async { if may_dead_letter { read(&DEAD_LETTERS).await } else { Samples::default() } };
+        let (backlog, oldest) = (read(&BACKLOG), read(&OLDEST_AGE));
+        let (acks, dead_letters) = (needs_rates.then(|| read(&ACKS)), may_dead_letter.then(|| read(&DEAD_LETTERS)));
+        let metrics = async {
+            let backlog = backlog.samples().await;
+            backlog.readings.last().inspect(|newest| schedule.record_sample(newest.at));
+            (backlog, oldest.samples().await, samples_of(acks).await, samples_of(dead_letters).await)
+        };
         let topic_rate = async {
             // A known topic is read without waiting for the lookup, so that it joins the other subscriptions' batch.
             let known = self.topic().filter(|_| needs_rates);
-            let (lookup, early) =
-                tokio::join!(self.look_up(context, &clients, project, id), publishes(&known, &clients, context));
+            let early = read_publishes(&known, &clients, context);
+            let lookup = self.look_up(context, &clients, project, id).await;
             let topic = self.topic().filter(|_| needs_rates);
-            (lookup, if topic == known { early } else { Box::pin(publishes(&topic, &clients, context)).await })
+            let read = if topic == known { early } else { read_publishes(&topic, &clients, context) };
+            let Samples { readings, error } = samples_of(read).await;
+            (lookup, readings.last().copied().filter(|_| error.is_none()))
         };
-        let (backlog, oldest, acks, dead_letters, (lookup, publishes)) =
-            tokio::join!(backlog, read(&OLDEST_AGE), acks, dead_letters, topic_rate);
+        let ((backlog, oldest, acks, dead_letters), (lookup, publishes)) = tokio::join!(metrics, topic_rate);
 
         let arrivals = publishes.or(arrivals_from_backlog(&backlog.readings, &acks.readings));
         let failure = [&backlog, &oldest, &acks, &dead_letters].into_iter().find_map(|samples| samples.error.clone());
@@ -172,6 +173,8 @@ impl PubSubSource {
         let found = match Box::pin(tokio::time::timeout(TIMEOUT, context.google.lookups.acquire())).await {
             // The call is boxed, so that the client's large future takes memory only during the call.
             Ok(_permit) => Box::pin(read_settings(clients, project, id)).await,
+            // Settings seldom change, so the old ones serve until a later poll gets its turn.
+            Err(_) if self.has_backlog_sample && self.settings().is_some() => return Ok(()),
             Err(_) => {
                 Err(SourceError::new(Cause::Timeout, "too many lookups are waiting for Pub/Sub; Forewarm keeps trying"))
             }
@@ -213,12 +216,18 @@ fn finished(acks: &[Reading], dead_letters: &[Reading]) -> Option<Reading> {
     Some(Reading { value: (out.value - same_minute.map_or(0.0, |sample| sample.value)).max(0.0), at: out.at })
 }
 
-/// Returns the topic's publish rate, or `None` if it cannot be read, as when the topic's project is not allowed.
-async fn publishes(topic: &Option<Topic>, clients: &Clients, context: &Context) -> Option<Reading> {
+/// Returns `None` if the topic is not known, or if its project is not allowed.
+fn read_publishes<'a>(topic: &'a Option<Topic>, clients: &Clients, context: &Context) -> Option<Read<'a>> {
     let (project, topic) = topic.as_ref()?;
     context.egress.check_project(project).ok()?;
-    let samples = context.google.queries.read(&clients.monitoring, project, &PUBLISHES, topic).await;
-    samples.readings.last().copied().filter(|_| samples.error.is_none())
+    Some(context.google.queries.read(&clients.monitoring, project, &PUBLISHES, topic))
+}
+
+async fn samples_of(read: Option<Read<'_>>) -> Samples {
+    match read {
+        Some(read) => read.samples().await,
+        None => Samples::default(),
+    }
 }
 
 /// Estimates arrivals as the acknowledgements plus the backlog's growth over the same minute.

@@ -51,6 +51,15 @@ fn a_boost_needs_the_right_to_resize_and_is_lowered_whatever_becomes_of_the_oper
         ns.delete("v1", &format!("{path}/small"));
     }
 
+    // Five pods take 2.5 CPUs, which leaves room for two boosts, however many pods ask at once.
+    let quota = json!({"metadata": {"name": "tight"}, "spec": {"hard": {"limits.cpu": "5500m"}}});
+    request("POST", &ns.path("v1", "resourcequotas"), &quota).unwrap();
+    let is_boosted = || cpu(&injector.admit(Some("worker"), json!({}))) == ["2", "2"];
+    let boosted_of_five = || {
+        std::thread::scope(|scope| [(); 5].map(|()| scope.spawn(is_boosted)).map(|pod| u8::from(pod.join().unwrap())))
+    };
+    eventually(|| boosted_of_five().iter().sum::<u8>(), |boosted| (1..=2).contains(boosted));
+
     operator.terminate();
     ns.delete("forewarm.dev/v1alpha1", "scalingpolicies/worker");
     let ready =

@@ -13,10 +13,30 @@ pub struct CpuLimits {
     pub quotas: Vec<Value>,
 }
 
+/// The CPUs that a boost adds to a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ExtraCpu {
+    limits: f64,
+    requests: f64,
+}
+
+impl ExtraCpu {
+    /// The arguments are a pod without and with its boost.
+    pub fn between(normal: &Value, boosted: &Value) -> Self {
+        let extra = |kind| total(all_containers(&boosted["spec"]), kind) - total(all_containers(&normal["spec"]), kind);
+        Self { limits: extra("limits"), requests: extra("requests") }
+    }
+
+    fn of(&self, kind: &str) -> f64 {
+        if kind == "limits" { self.limits } else { self.requests }
+    }
+}
+
 impl CpuLimits {
     /// The arguments are a pod without and with its boost. `more_pods` are those that the target may yet need besides
-    /// this one, whose quota a boost must not use up. An error says why the pod cannot have the boost, and the cure.
-    pub fn check(&self, normal: &Value, boosted: &Value, more_pods: u32) -> Result<(), String> {
+    /// this one, whose quota a boost must not use up. `granted` are the boosts that the quotas may not show yet. An
+    /// error says why the pod cannot have the boost, and the cure.
+    pub fn check(&self, normal: &Value, boosted: &Value, more_pods: u32, granted: &[ExtraCpu]) -> Result<(), String> {
         let (normal, boosted) = (&normal["spec"], &boosted["spec"]);
         if let Some(range) = self.limit_ranges.iter().find(|range| is_outside(range, boosted)) {
             return Err(format!("LimitRange {} does not allow that much CPU; lower warmup.cpuBoost", name(range)));
@@ -25,7 +45,8 @@ impl CpuLimits {
             for (key, kind) in [("limits.cpu", "limits"), ("requests.cpu", "requests"), ("cpu", "requests")] {
                 let Some(hard) = cpus(&quota["spec"]["hard"][key]) else { continue };
                 let [normal, boosted] = [normal, boosted].map(|spec| total(all_containers(spec), kind));
-                let needed = cpus(&quota["status"]["used"][key]).unwrap_or(0.0) + boosted;
+                let used = cpus(&quota["status"]["used"][key]).unwrap_or(0.0);
+                let needed = used + granted.iter().map(|extra| extra.of(kind)).sum::<f64>() + boosted;
                 if boosted > normal && needed + f64::from(more_pods) * normal > hard {
                     return Err(format!(
                         "ResourceQuota {} has too little {key} for both the boost and maxReplicas pods; \

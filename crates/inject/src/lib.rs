@@ -24,7 +24,7 @@ use serde_json::Value;
 pub use self::boost::{BoostRecord, with_boost, without_boost_because};
 use self::containers::ContainerBuilder;
 pub use self::containers::Options;
-pub use self::cpu_limits::CpuLimits;
+pub use self::cpu_limits::{CpuLimits, ExtraCpu};
 use self::json::{append, edit_list, items, named, text};
 pub use self::resources::{Amounts, Resources};
 

@@ -69,17 +69,20 @@ fn a_boost_must_fit_the_namespaces_limits_and_leave_quota_for_the_other_pods() {
         ("type: PersistentVolumeClaim, max: {storage: 1Gi}", true),
     ] {
         let limit_ranges = vec![yaml(&format!("{{spec: {{limits: [{{{rule}}}]}}}}"))];
-        assert_eq!(CpuLimits { limit_ranges, quotas: vec![] }.check(&normal, &boosted, 0).is_ok(), fits, "{rule}");
+        assert_eq!(CpuLimits { limit_ranges, quotas: vec![] }.check(&normal, &boosted, 0, &[]).is_ok(), fits, "{rule}");
     }
-    // One CPU is in use, the boosted pod takes two, and each further pod takes a half.
-    for (key, hard, more_pods, fits) in [
-        ("limits.cpu", "2", 0, false),
-        ("limits.cpu", "5", 4, true),
-        ("limits.cpu", "5", 5, false),
-        ("requests.cpu", "1200m", 9, true),
+    // One CPU is in use, the boosted pod takes two, and each further pod takes a half. Another boost adds 1.5.
+    for (key, hard, more_pods, other_boosts, fits) in [
+        ("limits.cpu", "2", 0, 0, false),
+        ("limits.cpu", "5", 4, 0, true),
+        ("limits.cpu", "8", 4, 2, true),
+        ("limits.cpu", "8", 4, 3, false),
+        ("limits.cpu", "5", 5, 0, false),
+        ("requests.cpu", "1200m", 9, 3, true),
     ] {
         let quotas = vec![json!({"spec": {"hard": {key: hard}}, "status": {"used": {key: "1"}}})];
-        let checked = CpuLimits { limit_ranges: vec![], quotas }.check(&normal, &boosted, more_pods);
+        let granted = vec![crate::ExtraCpu::between(&normal, &boosted); other_boosts];
+        let checked = CpuLimits { limit_ranges: vec![], quotas }.check(&normal, &boosted, more_pods, &granted);
         assert_eq!(checked.is_ok(), fits, "{key} {hard} {more_pods}");
     }
 }

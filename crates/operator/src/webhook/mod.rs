@@ -2,6 +2,7 @@
 //!
 //! No fault here stops scaling. It only keeps `/readyz` false.
 
+mod boosts;
 mod certificate_store;
 mod certificates;
 mod listener;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use kube::Client;
 use tokio::sync::watch;
 
+use self::boosts::Boosts;
 use self::certificate_store::CertificateStore;
 use self::policies::Policies;
 use self::review::Reviewer;
@@ -27,8 +29,11 @@ use crate::readiness::Readiness;
 const BUNDLE_PROPAGATION: Duration = Duration::from_secs(1);
 
 pub async fn run(client: Client, settings: WebhookSettings, namespaces: Vec<String>, readiness: Arc<Readiness>) {
-    let reviewer =
-        Arc::new(Reviewer { policies: Policies::new(client.clone(), namespaces), gate: settings.gate.clone() });
+    let reviewer = Arc::new(Reviewer {
+        policies: Policies::new(client.clone(), namespaces),
+        gate: settings.gate.clone(),
+        boosts: Boosts::default(),
+    });
     let (in_use, mut certificate) = watch::channel(None);
     let serve = async {
         let socket = listener::bind(settings.listen).await;

@@ -1,17 +1,15 @@
 //! Answers an AdmissionReview. Every pod is admitted, with its gate and its CPU boost or with the reason why it
 //! has none.
 
-use forewarm_api::CpuBoost;
 use forewarm_gate_core::layout::POLICY_LABEL;
-use forewarm_inject::{
-    CpuLimits, Options, has_gate, with_boost, with_gate, with_hints, with_reason, without_boost_because,
-};
+use forewarm_inject::{Options, has_gate, with_gate, with_hints, with_reason, without_boost_because};
 use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use tracing::debug;
 
+use super::boosts::{Boosts, ReadLimits};
 use super::policies::{DEADLINE, Found, Policies};
 use super::validation;
 use crate::boost::check_available;
@@ -19,6 +17,7 @@ use crate::boost::check_available;
 pub struct Reviewer {
     pub policies: Policies,
     pub gate: Options,
+    pub boosts: Boosts,
 }
 
 #[derive(Deserialize)]
@@ -66,11 +65,12 @@ impl Reviewer {
                 with_reason(&pod, &reason)
             });
             if let Some((found, boost, limits)) = boost {
-                changed =
-                    limits.and_then(|limits| add_boost(&changed, found, boost, &limits)).unwrap_or_else(|reason| {
+                changed = limits.and_then(|limits| self.boosts.grant(&changed, found, boost, &limits)).unwrap_or_else(
+                    |reason| {
                         warnings.push(format!("Forewarm gave no CPU boost: {reason}"));
                         without_boost_because(&changed, &reason)
-                    });
+                    },
+                );
             }
             response["warnings"] = json!(warnings);
             response["patchType"] = "JSONPatch".into();
@@ -89,18 +89,15 @@ impl Reviewer {
         Ok(with_hints(with_gate(pod, spec, gate, &self.gate)?, gate, hints))
     }
 
-    async fn check_resizing(&self, namespace: &str, deadline: Instant) -> Result<CpuLimits, String> {
+    async fn check_resizing<'a>(&self, namespace: &'a str, deadline: Instant) -> Result<ReadLimits<'a>, String> {
+        let asked_at = Instant::now();
         match timeout_at(deadline, check_available(&self.policies.client, namespace)).await {
-            Ok(answer) => answer.map_err(|cause| cause.to_string()),
+            Ok(answer) => {
+                answer.map(|limits| ReadLimits { namespace, limits, asked_at }).map_err(|cause| cause.to_string())
+            }
             Err(_) => Err("the API server was slow to say whether pods can be resized".to_owned()),
         }
     }
-}
-
-fn add_boost(pod: &Value, found: &Found, boost: CpuBoost, limits: &CpuLimits) -> Result<Value, String> {
-    let boosted = with_boost(pod, &found.spec, boost)?;
-    let more_pods = u32::try_from(found.spec.max_replicas - found.serving_pods - 1).unwrap_or(0);
-    limits.check(pod, &boosted, more_pods).map(|()| boosted)
 }
 
 fn reply(uid: String, mut response: Value) -> Value {

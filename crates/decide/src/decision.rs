@@ -53,7 +53,7 @@ impl Decision {
     pub const TICK: Duration = Duration::from_secs(10);
     /// Gates are read every 3 s, so what one measures is acted on within 10.
     const LIVE_TICK: Duration = Duration::from_secs(5);
-    /// A decision at rest waits this long for a poll that is overdue.
+    /// The time between decisions while nothing is under way, and a poll would tell of any change before then.
     const TICK_AT_REST: Duration = Duration::from_secs(20);
 
     /// How long the next decision can wait.
@@ -61,8 +61,7 @@ impl Decision {
         self.until_edge(if self.is_live { Self::LIVE_TICK } else { Self::TICK }, now)
     }
 
-    /// The same for a caller that also decides after each poll. While nothing is under way, a decision between two
-    /// polls that are 15 s apart would only repeat the last one.
+    /// The same for a caller that polls CPU at this interval, and decides again whenever a reading has moved.
     pub fn lasts_with_polls(&self, interval: Option<Duration>, now: Timestamp) -> Duration {
         let can_wait = interval.is_some_and(|interval| interval < Self::TICK_AT_REST) && self.is_at_rest();
         if can_wait { self.until_edge(Self::TICK_AT_REST, now) } else { self.lasts(now) }

@@ -113,8 +113,8 @@ impl<'a> Reconciler<'a> {
         let mut status = self.build_status(object, policy, &observation, &decision, &claims);
 
         let desired = decision.desired_replicas;
-        let must_scale = decision.steering && desired != scale.replicas;
-        if must_scale {
+        let mut must_decide_again = false;
+        if decision.steering && desired != scale.replicas {
             if let Some(delay) = self.delay_before_writing(desired) {
                 return Ok(delay.min(decision.lasts(Timestamp::now())));
             }
@@ -124,12 +124,16 @@ impl<'a> Reconciler<'a> {
                 return Ok(Duration::ZERO);
             }
             match Box::pin(self.scale(object, policy, &scale, &decision, &status)).await {
-                Ok(()) => build::scaled(&mut status, &decision),
+                Ok(()) => {
+                    build::scaled(&mut status, &decision);
+                    // A watch that brings the new count wakes the policy anyway.
+                    must_decide_again = !self.target(object, policy).is_cached();
+                }
                 // The workload changed after it was read, so decide again at once.
                 Err(WriteError::Conflict) => return Ok(Duration::ZERO),
                 Err(WriteError::Failed(error)) => {
                     state.write_failed();
-                    status = build::failed(&status, &error);
+                    (status, must_decide_again) = (build::failed(&status, &error), true);
                 }
             }
         }
@@ -139,7 +143,7 @@ impl<'a> Reconciler<'a> {
         self.record(object, policy, &observation, &decision);
         self.set_status(object, status);
         let lasts = decision.lasts_with_polls(self.collector.cpu_interval(), Timestamp::now());
-        Ok(if must_scale { Duration::ZERO } else { lasts })
+        Ok(if must_decide_again { Duration::ZERO } else { lasts })
     }
 
     /// Reports a reconcile that failed or, with `None`, panicked. Returns how long the next one can wait.

@@ -54,7 +54,7 @@ impl WriteLimiter {
         let mut routine = None;
         if urgency == Urgency::Routine {
             routine = self.routine.acquire().await.ok();
-            self.urgent_waiting.closed().await;
+            self.no_scale_is_waiting().await;
         }
         let Ok(permit) = self.all.acquire().await else { return pending().await };
         CallPermit { _permits: (permit, routine), _under_way: self.under_way.subscribe() }
@@ -63,6 +63,10 @@ impl WriteLimiter {
     /// Routine calls wait until the returned guard is dropped.
     pub fn pause_routine_writes(&self) -> impl Send + use<> {
         self.urgent_waiting.subscribe()
+    }
+
+    pub async fn no_scale_is_waiting(&self) {
+        self.urgent_waiting.closed().await;
     }
 
     /// Stops giving permits for good, and waits for the calls that are under way.

@@ -92,7 +92,7 @@ impl Backfill {
         for points in [&mut day.arrivals, &mut day.acknowledged, &mut day.backlog] {
             points.truncate((self.unread.end - minutes.start) as usize);
         }
-        let first_point = day.arrivals.iter().position(|point| *point > Some(0.0));
+        let first_point = day.arrivals.iter().position(|point| point.is_some_and(|messages| messages > 0.0));
         self.oldest_point = first_point.map(|index| minutes.start + index as i64).or(self.oldest_point);
         fill_idle_minutes(&mut day.arrivals);
         self.unread.end = minutes.start;

@@ -15,6 +15,8 @@ use crate::batches::Batches;
 use crate::error::{Cause, SourceError, TIMEOUT, quote, root_cause};
 
 const READS_AT_ONCE: usize = 8;
+/// Half of the change that an HPA tolerates.
+const LEVEL_SHARE: f64 = 0.05;
 
 /// The usage of a target's pods, sorted by pod name.
 #[derive(Default)]
@@ -36,6 +38,17 @@ pub struct Counted {
 impl Usage {
     pub fn of(&self, pod: &String) -> PodUsage {
         self.0.binary_search_by_key(&pod, |(name, _)| name).map(|index| self.0[index].1).unwrap_or_default()
+    }
+
+    /// Whether the same pods are measured, and together use about as much as they did.
+    pub fn is_level_with(&self, before: &Self) -> bool {
+        let is_level = |amount: fn(&PodUsage) -> Option<Reading>| {
+            let total = |usage: &Self| usage.0.iter().map(|(_, pod)| Some(amount(pod)?.value)).sum::<Option<f64>>();
+            total(self).zip(total(before)).is_some_and(|(now, then)| (now - then).abs() <= LEVEL_SHARE * then)
+        };
+        self.0.iter().map(|(name, _)| name).eq(before.0.iter().map(|(name, _)| name))
+            && is_level(|pod| pod.cpu_millis)
+            && is_level(|pod| pod.memory_bytes)
     }
 }
 
@@ -168,4 +181,25 @@ fn explain(error: kube::Error) -> SourceError {
         _ => (Cause::Unavailable, "check metrics-server, with `kubectl top pods`"),
     };
     SourceError::new(cause, format!("the metrics API answered {} ({}); {cure}", status.code, quote(&status.message)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn usage(pods: &[(&str, Option<f64>)]) -> Usage {
+        let reading = |value| Reading { value, at: Timestamp::UNIX_EPOCH };
+        let pod = |millis: Option<f64>| PodUsage { cpu_millis: millis.map(reading), memory_bytes: Some(reading(1.0)) };
+        Usage(pods.iter().map(|(name, millis)| (name.to_string(), pod(*millis))).collect())
+    }
+
+    #[test]
+    fn usage_is_level_only_for_the_same_pods_and_within_a_few_percent() {
+        let before = usage(&[("a", Some(500.0)), ("b", Some(500.0))]);
+        for (second, is_level) in
+            [(("b", Some(540.0)), true), (("b", Some(560.0)), false), (("b", None), false), (("c", Some(500.0)), false)]
+        {
+            assert_eq!(usage(&[("a", Some(500.0)), second]).is_level_with(&before), is_level, "{second:?}");
+        }
+    }
 }

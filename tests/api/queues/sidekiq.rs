@@ -141,7 +141,7 @@ fn large_jobs_and_a_time_in_quotes_change_neither_the_count_nor_the_age() {
     let signal = ns.await_status("mail", |status| status["signals"][0]["value"].is_number())["signals"][0].take();
     assert_eq!(signal["value"], 61);
     assert!((500.0..700.0).contains(&signal["oldestAgeSeconds"].as_f64().unwrap()), "{signal}");
-    assert_eq!(ns.condition("mail", "SignalsAvailable")["reason"], "Available");
+    assert_eq!(ns.await_condition("mail", "SignalsAvailable", "True", &[])["reason"], "Available");
     eventually(|| ns.replicas("mail"), |replicas| *replicas > 2);
 }
 

@@ -119,7 +119,7 @@ fn a_hold_does_not_take_the_credit_from_the_window_or_the_queue_that_scaled_out(
 }
 
 #[test]
-fn only_a_policy_at_rest_waits_for_its_next_poll() {
+fn only_a_policy_at_rest_and_with_frequent_polls_decides_less_often() {
     let lasts = |fleet: Vec<Value>, interval: Option<u64>| {
         let decision = Run::new("maxReplicas: 9, cpu: {targetUtilization: 60}").see(0, 4, json!({"pods": fleet}));
         decision.lasts_with_polls(interval.map(std::time::Duration::from_secs), at(0)).as_secs()

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forewarm_api::{Source, Spec};
-use forewarm_decide::{Observation, Pod, Poll, QueueReadings};
+use forewarm_decide::{Decision, Observation, Pod, Poll, QueueReadings};
 use forewarm_sources::pod_metrics::{Counted, PodMetricsApi, Usage};
 use forewarm_sources::polling::{QueueSettings, Queues, Reader};
 use forewarm_sources::workers::{WorkerPool, assign_to_pods};
@@ -251,13 +251,26 @@ impl Collector {
                 let started = Instant::now();
                 let answer = inputs.pod_metrics.read(&key.namespace, query.selector.clone()).await;
                 metrics.polled("cpu", signal, started.elapsed(), answer.as_ref().as_ref().err());
-                match &*answer {
-                    Ok(all) => *latest.lock() = (all.of(pods.borrow().by_name.keys(), &query.counted), Poll::default()),
-                    Err(error) => latest.lock().1 = Poll::failed(error.message.clone()),
-                }
+                let is_level = {
+                    let (usage, poll) = &mut *latest.lock();
+                    match &*answer {
+                        Ok(all) => {
+                            let before = std::mem::replace(usage, all.of(pods.borrow().by_name.keys(), &query.counted));
+                            std::mem::take(poll) == Poll::default() && usage.is_level_with(&before)
+                        }
+                        Err(error) => {
+                            *poll = Poll::failed(error.message.clone());
+                            false
+                        }
+                    }
+                };
                 drop(answer);
-                wake.notify_one();
+                // A level reading can wait for the next decision, unless the interval was chosen to be shorter than that.
+                if !is_level || inputs.cpu_interval < Decision::TICK {
+                    wake.notify_one();
+                }
                 ticks.tick().await;
+                inputs.leader.give_way_to_scales().await;
             }
         }
     }
@@ -269,7 +282,7 @@ impl Collector {
         latest: Latest<QueueResult>,
         metrics: PolicyMetrics,
     ) -> impl Future<Output = ()> + use<> {
-        let (kind, wake) = (source.kind(), self.wake.clone());
+        let (kind, wake, leader) = (source.kind(), self.wake.clone(), self.inputs.leader.clone());
         let mut reader = Reader::new(self.inputs.queues.clone(), &self.key.namespace, source, needs_rates);
         async move {
             loop {
@@ -280,6 +293,7 @@ impl Collector {
                 *latest.lock() = QueueResult { readings, worker_pools: reader.worker_pools().to_vec() };
                 wake.notify_one();
                 reader.next_is_due().await;
+                Box::pin(leader.give_way_to_scales()).await;
             }
         }
     }

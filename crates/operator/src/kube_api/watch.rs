@@ -5,12 +5,12 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::api::DynamicObject;
+use kube::api::{DynamicObject, ListParams};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
-use super::call::ApiError;
+use super::call::{ApiError, call};
 use super::key::Key;
 use crate::backoff::Backoff;
 
@@ -19,6 +19,11 @@ const WATCH_SECONDS: u32 = 60;
 pub const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 /// A page is held whole while it is decoded, and its connection keeps a buffer of that size afterwards.
 pub const PAGE_SIZE: u32 = 40;
+/// For each page, etcd counts all the objects after it. So a list that reaches this length is counted, and if it is far
+/// longer, it starts again with pages that are large enough for it to have `MOST_PAGES`.
+const LONG_LIST: u64 = 200;
+const MOST_PAGES: i64 = 75;
+const LARGEST_PAGE: i64 = 500;
 pub const RETRY: Backoff = Backoff::between(Duration::from_millis(250), Duration::from_secs(10));
 const EXPIRED: u16 = 410;
 
@@ -78,7 +83,9 @@ pub async fn follow_events<K>(
 ) where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let mut events = watcher::watcher(api, selection.timeout(WATCH_SECONDS).page_size(PAGE_SIZE)).boxed();
+    let selection = selection.timeout(WATCH_SECONDS);
+    let start = |page_size| watcher::watcher(api.clone(), selection.clone().page_size(page_size)).boxed();
+    let (mut events, mut listed) = (start(PAGE_SIZE), 0);
     let (mut retry, mut last_failure) = (RETRY, None);
     while let Some(event) = events.next().await {
         match event {
@@ -86,7 +93,15 @@ pub async fn follow_events<K>(
                 if !matches!(event, Event::Init) {
                     (retry, last_failure) = (RETRY, None);
                 }
+                let is_listed = matches!(event, Event::InitApply(_));
                 on_event(Ok(event));
+                listed += u64::from(is_listed);
+                if is_listed
+                    && listed == LONG_LIST
+                    && let Some(page_size) = Box::pin(larger_page_size(&api)).await
+                {
+                    events = start(page_size);
+                }
             }
             Err(error) => {
                 let failure = ApiError::of(&error);
@@ -97,4 +112,9 @@ pub async fn follow_events<K>(
             }
         }
     }
+}
+
+async fn larger_page_size<K: Clone + DeserializeOwned + Debug>(api: &Api<K>) -> Option<u32> {
+    let count = call(api.list(&ListParams::default().limit(1))).await.ok()?.metadata.remaining_item_count?;
+    u32::try_from((count / MOST_PAGES).min(LARGEST_PAGE)).ok().filter(|size| *size > 2 * PAGE_SIZE)
 }

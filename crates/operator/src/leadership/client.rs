@@ -18,6 +18,8 @@ use crate::write_limiter::{CallPermit, Urgency, WriteLimiter};
 
 /// A stopped leader should be replaced within 2 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// A window for 10,000 policies takes about this long.
+const LONGEST_GIVING_WAY: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct LeaderClient(Arc<Shared>);
@@ -80,6 +82,12 @@ impl LeaderClient {
 
     pub fn pause_routine_writes(&self) -> impl Send + use<> {
         self.0.limiter.pause_routine_writes()
+    }
+
+    /// Waits while scales are waiting for their turn. A poll would slow them, and a scale that it caused would come
+    /// after them anyway.
+    pub async fn give_way_to_scales(&self) {
+        let _ = tokio::time::timeout(LONGEST_GIVING_WAY, self.0.limiter.no_scale_is_waiting()).await;
     }
 
     pub async fn call<T>(

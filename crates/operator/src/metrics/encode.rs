@@ -80,12 +80,10 @@ impl Series<'_> {
 fn write_label(text: &mut String, name: &str, value: &str) {
     text.push_str(name);
     text.push_str("=\"");
-    for character in value.chars() {
-        match character {
-            '\\' | '"' => text.extend(['\\', character]),
-            '\n' => text.push_str("\\n"),
-            _ => text.push(character),
-        }
+    if value.bytes().any(|byte| matches!(byte, b'\\' | b'"' | b'\n')) {
+        text.push_str(&value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+    } else {
+        text.push_str(value);
     }
     text.push_str("\",");
 }

@@ -79,11 +79,13 @@ impl Metrics {
 
 /// A family with no series has no header either.
 fn render_family(family: &'static Family<PolicyValues>, policies: Arc<[Weak<Entry>]>) -> impl Iterator<Item = String> {
+    let mut last_length = 0;
     let pieces = (0..policies.len()).step_by(POLICIES_PER_PIECE).map(move |start| {
-        let mut text = String::new();
+        let mut text = String::with_capacity(last_length + last_length / 8);
         for entry in policies[start..].iter().take(POLICIES_PER_PIECE).filter_map(Weak::upgrade) {
             family.write(&lock(&entry.values), &entry.labels, &mut text);
         }
+        last_length = text.len();
         text
     });
     let with_header = |(index, text): (usize, String)| if index == 0 { family.header() + &text } else { text };

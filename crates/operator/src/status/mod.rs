@@ -5,6 +5,7 @@ pub mod build;
 mod change;
 mod events;
 mod ownership;
+mod patch;
 mod refresh;
 mod stored;
 mod writer;

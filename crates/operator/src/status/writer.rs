@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 
 use forewarm_api::ConditionReason::{AwaitingFirstPoll, Observing, Pinned, WindowCeiling};
 use forewarm_api::ConditionType::WithinMaxAge;
-use forewarm_api::{Condition, ConditionReason, ScalingPolicy, Status, ZeroedBy};
+use forewarm_api::{Condition, ConditionReason, Status, ZeroedBy};
 use forewarm_decide::Decision;
 use jiff::Timestamp;
-use kube::Api;
-use kube::api::{ApiResource, Patch};
-use serde_json::{Value, json};
+use serde::Serialize;
 use tracing::{info, warn};
 
 use super::budget::Priority;
@@ -19,10 +17,11 @@ use super::build::stamp;
 use super::change::Change;
 use super::events::{self, Severity};
 use super::ownership::Managers;
+use super::patch::patch_status;
 use super::refresh::Refresh;
 use super::stored::{Content, SharedStatus, StoredStatus};
 use crate::backoff::Backoff;
-use crate::kube_api::{ApiError, Raw, as_forewarm};
+use crate::kube_api::ApiError;
 use crate::leadership::{LeaderClient, Permit};
 use crate::metrics::PolicyMetrics;
 use crate::policy_object::PolicyObject;
@@ -120,7 +119,7 @@ impl StatusWriter {
 
     /// Asks the installation that manages the policy whether it is still there. Returns whether that was written.
     pub async fn write_contender(&self, object: &PolicyObject, lease: &str, permit: Permit<'_>) -> bool {
-        self.patch(object, "/status/contender", json!(lease), permit).await.is_ok()
+        self.patch(object, "/status/contender", &lease, permit).await.is_ok()
     }
 
     pub fn announce_scale(&self, object: &PolicyObject, target: &str, from: i32, decision: &Decision) {
@@ -232,7 +231,7 @@ impl StatusWriter {
 
     async fn replace(&self, object: &PolicyObject, permit: Permit<'_>) -> Result<(), ApiError> {
         let before = self.watched.lock().version.clone();
-        let version = self.patch(object, "/status", json!(*self.latest), permit).await?;
+        let version = self.patch(object, "/status", &*self.latest, permit).await?;
         let managers = Managers { managed_by: self.latest.managed_by.as_deref().map(Into::into), contender: None };
         let mut watched = self.watched.lock();
         // Any other version is a later write that the watch has already brought.
@@ -242,26 +241,14 @@ impl StatusWriter {
         Ok(())
     }
 
-    /// Returns the policy's new resource version. The patch names the old version, so it fails on a new policy of the
-    /// same name, and a former leader cannot overwrite its successor's status.
     async fn patch(
         &self,
         object: &PolicyObject,
         path: &str,
-        value: Value,
+        value: &impl Serialize,
         permit: Permit<'_>,
     ) -> Result<Option<String>, ApiError> {
-        let resource = ApiResource::erase::<ScalingPolicy>(&());
-        let api: Api<Raw> = Api::namespaced_with(self.leader.client(), &object.key.namespace, &resource);
         let version = self.watched.lock().version.clone();
-        let operations = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-            {"op": "add", "path": path, "value": value},
-        ]);
-        let written = permit.call(async {
-            let patch: Patch<()> = Patch::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-            api.patch_status(&object.key.name, &as_forewarm(), &patch).await
-        });
-        Ok(written.await?.metadata.resource_version)
+        permit.call(patch_status(self.leader.client(), &object.key, version, path, value)).await
     }
 }

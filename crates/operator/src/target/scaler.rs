@@ -60,6 +60,10 @@ impl Target {
         }
     }
 
+    pub fn is_cached(&self) -> bool {
+        self.scales.get(self.key.clone(), &self.reference).is_some()
+    }
+
     fn cached(&mut self) -> Option<Scale> {
         let watched = self.scales.get(self.key.clone(), &self.reference).filter(|_| !self.bypass_cache)?;
         self.answer.take_if(|(answer, _)| watched.is_as_new_as(answer));

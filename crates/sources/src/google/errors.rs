@@ -11,13 +11,43 @@ pub(crate) struct Service {
     role: &'static str,
 }
 
+pub(crate) enum Failure {
+    Refused {
+        code: u16,
+        said: Option<String>,
+    },
+    /// Each of these two has the cause.
+    NoCredentials(String),
+    Unreadable(String),
+}
+
+impl Failure {
+    pub fn unreadable(error: &(dyn std::error::Error + 'static)) -> Self {
+        Self::Unreadable(root_cause(error))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error.http_status_code() {
+            Some(code) => Self::Refused { code, said: error.status().map(|status| status.message.clone()) },
+            None if error.is_authentication() => Self::NoCredentials(root_cause(&error)),
+            None => Self::unreadable(&error),
+        }
+    }
+}
+
 impl Service {
     pub const MONITORING: Self = Self { name: "Cloud Monitoring", role: "roles/monitoring.viewer" };
     pub const PUBSUB: Self = Self { name: "Pub/Sub", role: "roles/pubsub.viewer" };
 
-    pub async fn call<T>(&self, project: &str, call: impl Future<Output = Result<T, Error>>) -> Result<T, SourceError> {
+    pub async fn call<T, E: Into<Failure>>(
+        &self,
+        project: &str,
+        call: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, SourceError> {
         match tokio::time::timeout(TIMEOUT, call).await {
-            Ok(answer) => answer.map_err(|error| self.explain(project, &error)),
+            Ok(answer) => answer.map_err(|error| self.explain(project, error.into())),
             Err(_) => Err(SourceError::new(
                 Cause::Timeout,
                 format!("{} did not answer within {TIMEOUT:?}; {RETRY_ADVICE}", self.name),
@@ -25,16 +55,17 @@ impl Service {
         }
     }
 
-    fn explain(&self, project: &str, error: &Error) -> SourceError {
+    pub fn explain(&self, project: &str, failure: Failure) -> SourceError {
         let Self { name, role } = self;
-        let Some(code) = error.http_status_code() else {
-            return match error.is_authentication() {
-                true => no_credentials(&root_cause(error)),
-                false => SourceError::new(
+        let (code, said) = match failure {
+            Failure::Refused { code, said } => (code, said),
+            Failure::NoCredentials(cause) => return no_credentials(&cause),
+            Failure::Unreadable(cause) => {
+                return SourceError::new(
                     Cause::Unavailable,
-                    format!("{name} could not be read ({}); {RETRY_ADVICE}", root_cause(error)),
-                ),
-            };
+                    format!("{name} could not be read ({cause}); {RETRY_ADVICE}"),
+                );
+            }
         };
         let (cause, cure) = match code {
             401 => (Cause::Credentials, "check the operator's Workload Identity or key".to_owned()),
@@ -44,7 +75,7 @@ impl Service {
             400..500 => (Cause::Configuration, "check the project and the subscription".to_owned()),
             _ => (Cause::Unavailable, RETRY_ADVICE.to_owned()),
         };
-        let said = error.status().map(|status| format!(" ({})", quote(&status.message))).unwrap_or_default();
+        let said = said.map(|said| format!(" ({})", quote(&said))).unwrap_or_default();
         SourceError::new(cause, format!("{name} answered {code}{said}; {cure}"))
     }
 }

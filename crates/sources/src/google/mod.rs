@@ -5,22 +5,24 @@ mod errors;
 pub(super) mod monitoring;
 mod past;
 pub(super) mod poll_alignment;
+mod time_series;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use google_cloud_auth::credentials::{self, CacheableResource, Credentials, anonymous};
 use google_cloud_gax::retry_policy::NeverRetry;
-use google_cloud_monitoring_v3::client::MetricService;
 use google_cloud_pubsub::client::SubscriptionAdmin;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::timeout;
 
 pub use self::access::{Access, Sampled};
+use self::errors::Failure;
 pub(super) use self::errors::Service;
 use self::monitoring::Queries;
 use self::past::PastQueries;
 use self::poll_alignment::PollSchedule;
+use self::time_series::Monitoring;
 use crate::error::{Cause, SourceError, TIMEOUT, root_cause};
 use crate::sharing::Shared;
 
@@ -49,8 +51,7 @@ pub(crate) struct Google {
 
 #[derive(Clone)]
 pub(super) struct Clients {
-    credentials: Credentials,
-    pub monitoring: MetricService,
+    pub monitoring: Monitoring,
     pub subscriptions: SubscriptionAdmin,
 }
 
@@ -86,7 +87,7 @@ impl Google {
         let cell = self.clients.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let connect = async {
             let clients = cell.get_or_try_init(|| Box::pin(self.connect())).await?;
-            if let Err(error) = clients.credentials.headers(http::Extensions::new()).await {
+            if let Err(error) = clients.monitoring.credentials.headers(http::Extensions::new()).await {
                 // The library stops refreshing after a permanent error, so start again on the next poll.
                 if !error.is_transient() {
                     *self.clients.lock().unwrap_or_else(PoisonError::into_inner) = Arc::default();
@@ -100,11 +101,8 @@ impl Google {
 
     /// Returns Cloud Monitoring's endpoint, and headers with the operator's token. Send them only to that endpoint.
     pub(super) async fn monitoring_access(&self) -> Result<(&str, http::HeaderMap), SourceError> {
-        match self.clients().await?.credentials.headers(http::Extensions::new()).await {
-            Ok(CacheableResource::New { data, .. }) => Ok((&self.settings.monitoring_endpoint, data)),
-            Ok(CacheableResource::NotModified) => Err(errors::no_credentials("no token came")),
-            Err(error) => Err(errors::no_credentials(&root_cause(&error))),
-        }
+        let headers = headers(&self.clients().await?.monitoring.credentials).await;
+        Ok((&self.settings.monitoring_endpoint, headers.map_err(|failure| Service::MONITORING.explain("", failure))?))
     }
 
     async fn connect(&self) -> Result<Clients, SourceError> {
@@ -114,25 +112,22 @@ impl Google {
                 credentials::Builder::default().build().map_err(|error| errors::no_credentials(&root_cause(&error)))?
             }
         };
-        let monitoring = MetricService::builder()
-            .with_endpoint(&self.settings.monitoring_endpoint)
-            .with_credentials(credentials.clone())
-            .with_retry_policy(NeverRetry);
         let subscriptions = SubscriptionAdmin::builder()
             .with_endpoint(&self.settings.pubsub_endpoint)
             .with_credentials(credentials.clone())
             .with_retry_policy(NeverRetry);
-        let unusable = |error: google_cloud_gax::client_builder::Error| {
+        let unusable = |error: &(dyn std::error::Error + 'static)| {
             let cure = "check the endpoint flags, and that the machine has CA certificates";
             SourceError::new(
                 Cause::Configuration,
-                format!("no Google client could be made ({}); {cure}", root_cause(&error)),
+                format!("no Google client could be made ({}); {cure}", root_cause(error)),
             )
         };
+        let endpoint =
+            Arc::new(reqwest::Url::parse(&self.settings.monitoring_endpoint).map_err(|error| unusable(&error))?);
         Ok(Clients {
-            credentials,
-            monitoring: monitoring.build().await.map_err(unusable)?,
-            subscriptions: subscriptions.build().await.map_err(unusable)?,
+            monitoring: Monitoring { http: crate::net::http::for_cloud()?, endpoint, credentials },
+            subscriptions: subscriptions.build().await.map_err(|error| unusable(&error))?,
         })
     }
 
@@ -147,6 +142,14 @@ impl Google {
             let cure = "set pubsub.project in the policy, or give the operator --project";
             SourceError::new(Cause::Configuration, format!("the operator's own project is not known ({cause}); {cure}"))
         })
+    }
+}
+
+async fn headers(credentials: &Credentials) -> Result<http::HeaderMap, Failure> {
+    match credentials.headers(http::Extensions::new()).await {
+        Ok(CacheableResource::New { data, .. }) => Ok(data),
+        Ok(CacheableResource::NotModified) => Err(Failure::NoCredentials("no token came".to_owned())),
+        Err(error) => Err(Failure::NoCredentials(root_cause(&error))),
     }
 }
 

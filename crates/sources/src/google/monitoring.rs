@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use forewarm_decide::Reading;
-use google_cloud_monitoring_v3::client::MetricService;
-use google_cloud_monitoring_v3::model::list_time_series_request::TimeSeriesView;
-use google_cloud_monitoring_v3::model::{Point, TimeInterval, TimeSeries};
 use jiff::Timestamp;
 
-use super::errors::{self, Service};
+use super::errors::{self, Failure, Service};
+use super::time_series::{Monitoring, Point, Query, TimeSeries};
 use crate::batches::{Batches, Pending};
 use crate::error::SourceError;
 
@@ -76,7 +74,7 @@ pub(super) fn has_room(ids: &[String]) -> bool {
 
 impl Queries {
     /// Joins a batch at once, so that several reads run together even if they are awaited in turn.
-    pub fn read<'a>(&self, client: &MetricService, project: &str, metric: &'static Metric, id: &'a str) -> Read<'a> {
+    pub fn read<'a>(&self, client: &Monitoring, project: &str, metric: &'static Metric, id: &'a str) -> Read<'a> {
         let (client, own) = (client.clone(), project.to_owned());
         let call = async move |ids| query(&client, &own, metric, ids).await;
         Read { pending: self.0.ask((project.to_owned(), metric.name), id.to_owned(), call), id }
@@ -95,29 +93,21 @@ impl Read<'_> {
     }
 }
 
-async fn query(client: &MetricService, project: &str, metric: &Metric, mut ids: Vec<String>) -> Answer {
+async fn query(client: &Monitoring, project: &str, metric: &Metric, mut ids: Vec<String>) -> Answer {
     ids.sort();
     ids.dedup();
     let now = Timestamp::now().as_second();
-    let interval = TimeInterval::new()
-        .set_start_time(google_cloud_wkt::Timestamp::clamp(now - Reading::MAX_AGE_SECONDS as i64, 0))
-        .set_end_time(google_cloud_wkt::Timestamp::clamp(now, 0));
-    let request = client
-        .list_time_series()
-        .set_name(format!("projects/{project}"))
-        .set_filter(filter(project, metric, &ids))
-        .set_interval(interval)
-        .set_view(TimeSeriesView::Full);
+    let interval = now - Reading::MAX_AGE_SECONDS as i64..now;
+    let query = Query { project, filter: filter(project, metric, &ids), interval, points_per_page: None };
 
     let (mut series, mut partial) = (BTreeMap::<String, Series>::new(), None);
     let all_pages = async {
         let mut token = String::new();
         for _ in 0..MAX_PAGES_EACH * ids.len() {
-            let page = request.clone().set_page_token(token).send().await?;
+            let page = client.list(&query, &token).await?;
             partial = partial.take().or(page.execution_errors.first().map(|status| errors::partial(&status.message)));
             for mut one in page.time_series {
-                let named = one.resource.as_mut().and_then(|resource| resource.labels.remove(metric.label));
-                match named.or_else(|| ids.first().filter(|_| ids.len() == 1).cloned()) {
+                match one.take_id().or_else(|| ids.first().filter(|_| ids.len() == 1).cloned()) {
                     Some(id) => add(series.entry(id).or_default(), one, metric.kind),
                     None => partial = Some(errors::partial("a series did not say whose it is")),
                 }
@@ -128,7 +118,7 @@ async fn query(client: &MetricService, project: &str, metric: &Metric, mut ids: 
             }
         }
         partial = Some(errors::partial("its pages did not end"));
-        Ok(())
+        Ok::<(), Failure>(())
     };
     let failure = Service::MONITORING.call(project, all_pages).await.err();
     let by_id = series.into_iter().map(|(id, series)| (id, combine(&series, metric.kind))).collect();
@@ -149,13 +139,14 @@ pub(super) fn filter(project: &str, Metric { name, label, .. }: &Metric, ids: &[
 /// Merges in one page's part of a series. A series may be spread over several pages.
 fn add(all: &mut Series, series: TimeSeries, kind: Kind) {
     if is_counted(&series) {
-        let labels = series.metric.map(|metric| metric.labels).into_iter().flatten().collect();
-        all.entry(labels).or_default().extend(series.points.iter().filter_map(|point| sample(point, kind)));
+        all.entry(series.metric.labels)
+            .or_default()
+            .extend(series.points.iter().filter_map(|point| sample(point, kind)));
     }
 }
 
 pub(super) fn is_counted(series: &TimeSeries) -> bool {
-    let label = |name: &str| series.metric.as_ref()?.labels.get(name);
+    let label = |name: &str| series.metric.labels.get(name);
     // Pub/Sub itself acknowledges what a filter rejects, and no pod works on it.
     let is_filtered_out = label("delivery_type").is_some_and(|delivery| delivery == "filter");
     // A message that could not be forwarded to the dead-letter topic is still in the subscription.
@@ -164,12 +155,8 @@ pub(super) fn is_counted(series: &TimeSeries) -> bool {
 }
 
 pub(super) fn sample(point: &Point, kind: Kind) -> Option<(Timestamp, f64)> {
-    let instant = |time: google_cloud_wkt::Timestamp| Timestamp::new(time.seconds(), time.nanos()).ok();
-    let (interval, value) = (point.interval.as_ref()?, point.value.as_ref()?);
-    let end = instant(interval.end_time?)?;
-    let count = value.int64_value().copied().or(value.distribution_value().map(|distribution| distribution.count));
-    let value = count.map(|count| count as f64).or(value.double_value().copied())?;
-    let span = interval.start_time.and_then(instant).map(|start| end.duration_since(start).as_secs_f64().round());
+    let (end, value) = (point.interval.end_time?, point.value()?);
+    let span = point.interval.start_time.map(|start| end.duration_since(start).as_secs_f64().round());
     let per = if kind == Kind::Rate { span.filter(|span| *span > 0.0).unwrap_or(SAMPLE_PERIOD_SECONDS) } else { 1.0 };
     Some((end, value / per))
 }

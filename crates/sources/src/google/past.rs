@@ -4,20 +4,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use google_cloud_monitoring_v3::client::MetricService;
-use google_cloud_monitoring_v3::model::TimeInterval;
-use google_cloud_monitoring_v3::model::list_time_series_request::TimeSeriesView;
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 use super::errors::{self, Service};
 use super::monitoring::{Kind, Metric, filter, has_room, is_counted, sample};
+use super::time_series::{Monitoring, Query};
 use crate::backfill::Points;
 use crate::batches::Batches;
 use crate::error::SourceError;
 
 /// A page is decoded in one go, so its size limits both the memory and how long a decision can be kept waiting.
-const POINTS_PER_PAGE: i32 = 2880;
+const POINTS_PER_PAGE: u32 = 2880;
 /// The pause after a page, for each of its points. It keeps all reads together under 20 pages a second.
 const PAUSE_PER_POINT: Duration = Duration::from_micros(20);
 const MAX_PAGES_EACH: usize = 2000;
@@ -42,7 +40,7 @@ impl PastQueries {
     /// Gives a count's messages in each minute, or a gauge's value at each minute's end. A partial answer is an error.
     pub async fn read(
         &self,
-        client: &MetricService,
+        client: &Monitoring,
         project: &str,
         metric: &'static Metric,
         id: &str,
@@ -60,7 +58,7 @@ impl PastQueries {
 }
 
 async fn query(
-    client: &MetricService,
+    client: &Monitoring,
     project: &str,
     metric: &Metric,
     mut ids: Vec<String>,
@@ -69,25 +67,18 @@ async fn query(
     ids.sort();
     ids.dedup();
     // A point belongs to the minute that most of its interval lies in, so it may end up to 30 s after that minute.
-    let edge =
-        |minute: i64| google_cloud_wkt::Timestamp::clamp((minute * 60 + 29).min(Timestamp::now().as_second()), 0);
-    let request = client
-        .list_time_series()
-        .set_name(format!("projects/{project}"))
-        .set_filter(filter(project, metric, &ids))
-        .set_interval(TimeInterval::new().set_start_time(edge(minutes.start)).set_end_time(edge(minutes.end)))
-        .set_view(TimeSeriesView::Full)
-        .set_page_size(POINTS_PER_PAGE);
+    let edge = |minute: i64| (minute * 60 + 29).min(Timestamp::now().as_second());
+    let (filter, interval) = (filter(project, metric, &ids), edge(minutes.start)..edge(minutes.end));
+    let query = Query { project, filter, interval, points_per_page: Some(POINTS_PER_PAGE) };
     let (mut by_id, mut token) = (BTreeMap::<String, Points>::new(), String::new());
     for _ in 0..MAX_PAGES_EACH * ids.len() {
-        let page = Service::MONITORING.call(project, request.clone().set_page_token(token).send()).await?;
+        let page = Service::MONITORING.call(project, client.list(&query, &token)).await?;
         if let Some(status) = page.execution_errors.first() {
             return Err(errors::partial(&status.message));
         }
         let size = page.time_series.iter().map(|series| series.points.len()).sum::<usize>();
-        for series in page.time_series.into_iter().filter(is_counted) {
-            let named = series.resource.and_then(|mut resource| resource.labels.remove(metric.label));
-            let id = named.or_else(|| ids.first().filter(|_| ids.len() == 1).cloned());
+        for mut series in page.time_series.into_iter().filter(is_counted) {
+            let id = series.take_id().or_else(|| ids.first().filter(|_| ids.len() == 1).cloned());
             let id = id.ok_or_else(|| errors::partial("a series did not say whose it is"))?;
             let points = by_id.entry(id).or_insert_with(|| vec![None; (minutes.end - minutes.start) as usize]);
             for (end, value) in series.points.iter().filter_map(|point| sample(point, metric.kind)) {

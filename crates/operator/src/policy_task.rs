@@ -64,6 +64,8 @@ async fn lead(context: &Arc<Context>, inbox: &mut Inbox, collector: &mut Collect
     let mut reconciler = Reconciler::new(context.clone(), key, collector, stored_status, workloads, inbox.wake.clone());
     let (mut reservation, mut reserved_priority) = (Reservation::none(), Priority::Routine);
     loop {
+        // No status is written during this wait, so the reservation holds up no one.
+        reconciler.give_way_to_scales().await;
         reservation.keep_during(reconciler.wait_until_allowed()).await;
         let object = inbox.object.borrow_and_update().clone();
         let outcome = reservation.keep_during(catch_panic(Box::pin(reconciler.reconcile(&object)))).await;

@@ -175,6 +175,10 @@ impl<'a> Reconciler<'a> {
         Decision::TICK
     }
 
+    pub async fn give_way_to_scales(&mut self) {
+        self.scale_slot.wait_if_all_are_taken(|| self.context.leader.pause_routine_writes()).await;
+    }
+
     /// Waits until the Lease is fresh and, if the last reconcile found no free scale slot, until it has one.
     pub async fn wait_until_allowed(&mut self) {
         let leader = &self.context.leader;

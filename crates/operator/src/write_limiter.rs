@@ -4,6 +4,7 @@ use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::poll;
@@ -14,6 +15,8 @@ const MAX_CALLS: usize = 16;
 const MAX_ROUTINE_CALLS: usize = 8;
 /// There are more slots than permits, so that a decided scale is always waiting when a permit comes free.
 const SCALE_SLOTS: usize = 32;
+/// The longest that a poll or a decision gives way to scales. A window for 10,000 policies takes about this long.
+pub const LONGEST_GIVING_WAY: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Urgency {
@@ -78,7 +81,7 @@ impl WriteLimiter {
 
 /// Limits how many policies hold a decided scale that is not yet written.
 ///
-/// When a window opens for 10,000 policies, most wait for a slot and then decide again. Waiting with a decision in
+/// When a window opens for 10,000 policies, most wait for a slot and then decide. Waiting with a decision in
 /// hand would take far more memory, and would write a count that is seconds old.
 pub struct ScaleSlots(Arc<Semaphore>);
 
@@ -114,6 +117,16 @@ impl ScaleSlot {
         if std::mem::take(&mut self.is_wanted) {
             let _guard = guard();
             self.held = self.slots.clone().acquire_owned().await.ok();
+        }
+    }
+
+    /// While all slots are taken, a policy waits for one before it decides. A scale would have to wait as long, and
+    /// any other decision would only slow the scales.
+    pub async fn wait_if_all_are_taken<Guard>(&mut self, guard: impl FnOnce() -> Guard) {
+        if !self.is_wanted && self.slots.available_permits() == 0 {
+            let _guard = guard();
+            let slot = tokio::time::timeout(LONGEST_GIVING_WAY, self.slots.clone().acquire_owned()).await;
+            self.held = slot.ok().and_then(Result::ok);
         }
     }
 
@@ -193,6 +206,20 @@ mod tests {
         assert!(!slots.for_policy().try_acquire());
         waiting.await;
         assert!(late.try_acquire());
+    }
+
+    #[tokio::test]
+    async fn a_decision_waits_for_a_slot_only_while_all_are_taken() {
+        let slots = ScaleSlots::default();
+        let (mut holders, mut late) =
+            (Vec::from_iter((0..SCALE_SLOTS).map(|_| slots.for_policy())), slots.for_policy());
+        assert!(late.wait_if_all_are_taken(|| ()).now_or_never().is_some() && late.held.is_none());
+        assert!(holders.iter_mut().all(ScaleSlot::try_acquire));
+        let mut waiting = Box::pin(late.wait_if_all_are_taken(|| ()));
+        assert!(poll!(&mut waiting).is_pending());
+        holders[0].release();
+        waiting.await;
+        assert!(late.held.is_some());
     }
 
     #[tokio::test]

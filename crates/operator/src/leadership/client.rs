@@ -14,12 +14,10 @@ use tokio::sync::watch;
 
 use super::fence::Fence;
 use crate::kube_api::{ApiError, READ_TIMEOUT, TIMEOUT, call};
-use crate::write_limiter::{CallPermit, Urgency, WriteLimiter};
+use crate::write_limiter::{CallPermit, LONGEST_GIVING_WAY, Urgency, WriteLimiter};
 
 /// A stopped leader should be replaced within 2 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-/// A window for 10,000 policies takes about this long.
-const LONGEST_GIVING_WAY: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct LeaderClient(Arc<Shared>);

@@ -111,7 +111,8 @@ impl Monitoring {
             let said = serde_json::from_slice(&body).ok().map(|refusal: Refusal| refusal.error.message);
             return Err(Failure::Refused { code: code.as_u16(), said });
         }
-        serde_json::from_slice(&body).map_err(|error| Failure::unreadable(&error))
+        serde_json::from_slice(&body)
+            .map_err(|error| Failure::Unreadable(format!("its answer is not the JSON that was expected: {error}")))
     }
 
     fn url(&self, query: &Query, page_token: &str) -> Url {

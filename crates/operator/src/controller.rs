@@ -14,11 +14,12 @@ use tracing::{error, info, warn};
 use crate::boost;
 use crate::context::Context;
 use crate::kube_api::{Change, Key, Raw, follow};
+use crate::latest::Latest;
 use crate::policy_object::PolicyObject;
 use crate::policy_task::{self, Inbox};
 use crate::protection::{leftovers, may_protect};
 use crate::readiness::Readiness;
-use crate::status::SharedStatus;
+use crate::status::StoredStatus;
 use crate::target::{Claim, Kind, Precedence, ReplicasOwner, WATCHED_KINDS, Workload, WorkloadObject, Workloads};
 use crate::task::Task;
 
@@ -33,7 +34,7 @@ struct Controller {
 
 struct PolicyHandle {
     object: watch::Sender<Arc<PolicyObject>>,
-    stored: SharedStatus,
+    stored: Latest<StoredStatus>,
     wake: Arc<Notify>,
     precedence: Precedence,
     _task: Task,
@@ -205,7 +206,7 @@ impl Controller {
     }
 
     fn start(&self, key: Key, raw: &Raw, arrival: u64) -> PolicyHandle {
-        let stored = SharedStatus::of(raw);
+        let stored = Latest::new(StoredStatus::of(raw));
         let precedence = Precedence {
             created: raw.metadata.creation_timestamp.as_ref().map_or(0, |created| created.0.as_second()),
             was_giving_way: (stored.lock().status())

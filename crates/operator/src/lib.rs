@@ -16,6 +16,7 @@ mod controller;
 mod error;
 mod history;
 mod kube_api;
+mod latest;
 mod leadership;
 mod metrics;
 mod pods;

@@ -8,9 +8,10 @@ use tokio::sync::{Notify, watch};
 
 use crate::collector::Collector;
 use crate::context::Context;
+use crate::latest::Latest;
 use crate::policy_object::PolicyObject;
 use crate::reconciler::Reconciler;
-use crate::status::{Priority, SharedStatus};
+use crate::status::{Priority, StoredStatus};
 use crate::target::Workloads;
 use crate::task::catch_panic;
 use crate::write_limiter::{Reservation, Urgency};
@@ -19,7 +20,7 @@ use crate::write_limiter::{Reservation, Urgency};
 #[derive(Clone)]
 pub struct Inbox {
     pub object: watch::Receiver<Arc<PolicyObject>>,
-    pub stored_status: SharedStatus,
+    pub stored_status: Latest<StoredStatus>,
     /// Asks for a reconcile now, as after a new reading.
     pub wake: Arc<Notify>,
     pub workloads: Workloads,

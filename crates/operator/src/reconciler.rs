@@ -17,11 +17,12 @@ use crate::context::Context;
 use crate::error::ReconcileError;
 use crate::history::HistoryKeeper;
 use crate::kube_api::Key;
+use crate::latest::Latest;
 use crate::leadership::Permit;
 use crate::metrics::PolicyMetrics;
 use crate::policy_object::PolicyObject;
 use crate::protection::{DeletionOrder, Protection};
-use crate::status::{Ownership, Priority, Role, SharedStatus, StatusWriter, build};
+use crate::status::{Ownership, Priority, Role, StatusWriter, StoredStatus, build};
 use crate::target::{Scale, Target, TargetClaims, Workloads, WriteError};
 use crate::write_limiter::{ScaleSlot, Urgency};
 
@@ -58,7 +59,7 @@ impl<'a> Reconciler<'a> {
         context: Arc<Context>,
         key: Key,
         collector: &'a mut Collector,
-        stored_status: SharedStatus,
+        stored_status: Latest<StoredStatus>,
         workloads: Workloads,
         wake: Arc<Notify>,
     ) -> Self {

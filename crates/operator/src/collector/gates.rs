@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 
-use super::poller::Latest;
+use crate::latest::Latest;
 use crate::metrics::PolicyMetrics;
 use crate::pods::Pods;
 

@@ -21,9 +21,10 @@ use kube::core::Selector;
 use tokio::sync::{Notify, watch};
 
 use self::gates::{Gates, poll_gates};
-use self::poller::{Latest, Poller};
+use self::poller::Poller;
 use self::rollout::{RolloutQuery, ServiceLists, check_rollout};
 use crate::kube_api::Key;
+use crate::latest::Latest;
 use crate::leadership::LeaderClient;
 use crate::metrics::PolicyMetrics;
 use crate::pods::{PodCache, PodQuery, PodSummary, Pods, Subscription};

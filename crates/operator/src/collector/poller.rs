@@ -1,9 +1,8 @@
 //! A background poll and its latest result.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 use forewarm_decide::Poll;
 
+use crate::latest::Latest;
 use crate::task::Task;
 
 /// A background task, the query that it was started for, and its latest result.
@@ -11,15 +10,6 @@ pub struct Poller<Query, Output> {
     query: Query,
     pub latest: Latest<Output>,
     task: Task,
-}
-
-/// The task writes it, and each decision reads it.
-pub struct Latest<Output>(Arc<Mutex<Output>>);
-
-impl<Output> Latest<Output> {
-    pub fn lock(&self) -> MutexGuard<'_, Output> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl<Query: PartialEq + Clone, Output> Poller<Query, Output> {
@@ -36,9 +26,9 @@ impl<Query: PartialEq + Clone, Output> Poller<Query, Output> {
         let latest = match running.filter(|running| running.query == *query) {
             Some(running) if !running.task.has_ended() => return running,
             Some(ended) => ended.latest,
-            None => Latest(Arc::new(Mutex::new(initial))),
+            None => Latest::new(initial),
         };
-        Self { query: query.clone(), task: Task::spawn(start(query.clone(), Latest(latest.0.clone()))), latest }
+        Self { query: query.clone(), task: Task::spawn(start(query.clone(), latest.clone())), latest }
     }
 
     /// Reports a panic as a failed poll, so that the last reading does not pass for a fresh one.

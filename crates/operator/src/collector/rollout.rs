@@ -11,8 +11,8 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
 
-use super::poller::Latest;
 use crate::kube_api::ApiError;
+use crate::latest::Latest;
 use crate::leadership::LeaderClient;
 use crate::target::WATCHED_KINDS;
 use crate::write_limiter::Urgency;

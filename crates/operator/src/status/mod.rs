@@ -12,5 +12,5 @@ mod writer;
 
 pub use self::budget::{Priority, StatusBudget};
 pub use self::ownership::{Ownership, Role};
-pub use self::stored::SharedStatus;
+pub use self::stored::StoredStatus;
 pub use self::writer::StatusWriter;

@@ -1,15 +1,11 @@
 //! A policy's status as the watch last showed it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use forewarm_api::Status;
 
 use super::ownership::Managers;
 use crate::kube_api::{Raw, decode};
-
-/// The watch of the policies updates it, and the policy's task reads it.
-#[derive(Clone)]
-pub struct SharedStatus(Arc<Mutex<StoredStatus>>);
 
 pub struct StoredStatus {
     pub content: Content,
@@ -26,18 +22,8 @@ pub enum Content {
     Written(Arc<Status>),
 }
 
-impl SharedStatus {
-    pub fn of(object: &Raw) -> Self {
-        Self(Arc::new(Mutex::new(StoredStatus::of(object))))
-    }
-
-    pub fn lock(&self) -> MutexGuard<'_, StoredStatus> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl StoredStatus {
-    fn of(object: &Raw) -> Self {
+    pub fn of(object: &Raw) -> Self {
         let text = object.status.as_ref().map_or("", |status| status.get()).into();
         let managers = decode(object.status.as_deref());
         Self { content: Content::Json(text), managers, version: object.metadata.resource_version.clone() }

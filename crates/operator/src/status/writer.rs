@@ -19,9 +19,10 @@ use super::events::{self, Severity};
 use super::ownership::Managers;
 use super::patch::patch_status;
 use super::refresh::Refresh;
-use super::stored::{Content, SharedStatus, StoredStatus};
+use super::stored::{Content, StoredStatus};
 use crate::backoff::Backoff;
 use crate::kube_api::ApiError;
+use crate::latest::Latest;
 use crate::leadership::{LeaderClient, Permit};
 use crate::metrics::PolicyMetrics;
 use crate::policy_object::PolicyObject;
@@ -37,7 +38,7 @@ pub struct StatusWriter {
     leader: LeaderClient,
     metrics: PolicyMetrics,
     /// The status as the watch last showed it.
-    watched: SharedStatus,
+    watched: Latest<StoredStatus>,
     /// The status that should be stored.
     latest: Arc<Status>,
     last_write: LastWrite,
@@ -60,7 +61,7 @@ enum LastWrite {
 }
 
 impl StatusWriter {
-    pub fn new(leader: LeaderClient, metrics: PolicyMetrics, watched: SharedStatus) -> Self {
+    pub fn new(leader: LeaderClient, metrics: PolicyMetrics, watched: Latest<StoredStatus>) -> Self {
         let latest = Arc::new(watched.lock().status());
         let (last_write, unwritten) =
             (LastWrite::Inherited(watched.lock().content.clone(), Instant::now()), Change::None);

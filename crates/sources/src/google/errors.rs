@@ -55,7 +55,7 @@ impl Service {
         }
     }
 
-    pub fn explain(&self, project: &str, failure: Failure) -> SourceError {
+    fn explain(&self, project: &str, failure: Failure) -> SourceError {
         let Self { name, role } = self;
         let (code, said) = match failure {
             Failure::Refused { code, said } => (code, said),

@@ -17,7 +17,6 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::timeout;
 
 pub use self::access::{Access, Sampled};
-use self::errors::Failure;
 pub(super) use self::errors::Service;
 use self::monitoring::Queries;
 use self::past::PastQueries;
@@ -102,7 +101,7 @@ impl Google {
     /// Returns Cloud Monitoring's endpoint, and headers with the operator's token. Send them only to that endpoint.
     pub(super) async fn monitoring_access(&self) -> Result<(&str, http::HeaderMap), SourceError> {
         let headers = headers(&self.clients().await?.monitoring.credentials).await;
-        Ok((&self.settings.monitoring_endpoint, headers.map_err(|failure| Service::MONITORING.explain("", failure))?))
+        Ok((&self.settings.monitoring_endpoint, headers.map_err(|cause| errors::no_credentials(&cause))?))
     }
 
     async fn connect(&self) -> Result<Clients, SourceError> {
@@ -145,11 +144,12 @@ impl Google {
     }
 }
 
-async fn headers(credentials: &Credentials) -> Result<http::HeaderMap, Failure> {
+/// An error says why there is no token.
+async fn headers(credentials: &Credentials) -> Result<http::HeaderMap, String> {
     match credentials.headers(http::Extensions::new()).await {
         Ok(CacheableResource::New { data, .. }) => Ok(data),
-        Ok(CacheableResource::NotModified) => Err(Failure::NoCredentials("no token came".to_owned())),
-        Err(error) => Err(Failure::NoCredentials(root_cause(&error))),
+        Ok(CacheableResource::NotModified) => Err("no token came".to_owned()),
+        Err(error) => Err(root_cause(&error)),
     }
 }
 

@@ -104,7 +104,8 @@ impl Monitoring {
         struct Refusal {
             error: Status,
         }
-        let request = self.http.get(self.url(query, page_token)).headers(super::headers(&self.credentials).await?);
+        let headers = super::headers(&self.credentials).await.map_err(Failure::NoCredentials)?;
+        let request = self.http.get(self.url(query, page_token)).headers(headers);
         let response = request.send().await.map_err(|error| Failure::unreadable(&error))?;
         let (code, body) = (response.status(), response.bytes().await.map_err(|error| Failure::unreadable(&error))?);
         if !code.is_success() {

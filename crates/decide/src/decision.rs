@@ -49,7 +49,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// The usual time between decisions. It also bounds how late a window can be after the clock has jumped.
+    /// The usual time between decisions. A jump of the clock is noticed at the next one.
     pub const TICK: Duration = Duration::from_secs(10);
     /// Gates are read every 3 s, so what one measures is acted on within 10.
     const LIVE_TICK: Duration = Duration::from_secs(5);

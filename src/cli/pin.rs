@@ -73,9 +73,12 @@ pub fn pin(Arguments { target, count, period }: &Arguments) -> Result<()> {
 
 pub fn unpin(target: &UnpinArguments) -> Result<()> {
     let policy = annotate(target, None)?;
-    let is_pinned = |text: &String| Pin::parse(text).1.is_none_or(|expires| Timestamp::now() < expires);
-    let was_pinned = policy.annotations().get(PIN_ANNOTATION).is_some_and(is_pinned);
-    say(&policy, if was_pinned { "is no longer pinned" } else { "was not pinned" })
+    let outcome = match policy.annotations().get(PIN_ANNOTATION).map(|text| Pin::parse(text).1) {
+        None => "was not pinned",
+        Some(Some(expires)) if expires <= Timestamp::now() => "was not pinned, and its expired pin is now removed",
+        Some(_) => "is no longer pinned",
+    };
+    say(&policy, outcome)
 }
 
 /// Whether a policy sets a pinned count while ScalingActive is False for this reason.

@@ -87,6 +87,8 @@ fn a_pin_expires_on_time_across_a_restart_and_does_not_end_a_later_plain_one() {
     assert_has(&forewarm(&ns, &["unpin", "worker"]).unwrap(), &["is no longer pinned"]);
     ns.await_replicas("worker", 2);
     assert_has(&forewarm(&ns, &["unpin", "worker"]).unwrap(), &["was not pinned"]);
+    ns.pin("worker", Some(&format!("0 until {expires}")));
+    assert_has(&forewarm(&ns, &["unpin", "worker"]).unwrap(), &["its expired pin is now removed"]);
     assert_has(&forewarm(&ns, &["pin", "wroker", "3"]).unwrap_err(), &["it has worker"]);
     assert_has(&forewarm(&ns, &["pin", "worker", "-3"]).unwrap_err(), &["write a count"]);
     assert_eq!(annotation(), Value::Null);

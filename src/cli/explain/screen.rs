@@ -71,12 +71,15 @@ fn pods(status: &Status) -> Option<String> {
     let some = |count: i32, state: &str| (count > 0).then(|| format!("{count} {state}"));
     let pods = status.pods?;
     let timed_out = status.warmup.and_then(|warmup| some(warmup.timed_out_pods, "of these still cold at gate.timeout"));
+    let counts = [pods.serving, pods.warming, pods.unready, pods.not_running];
+    let missing = status.current_replicas.map(|replicas| counts.into_iter().fold(replicas, i32::saturating_sub));
     joined([
         Some(format!("{} serving", pods.serving)),
         some(pods.warming, "warming"),
         some(pods.unready, "unready"),
         timed_out,
         some(pods.not_running, "not running"),
+        missing.and_then(|count| some(count, "missing")),
         status.protected_pods.map(|count| format!("{count} protected from node scale-down")),
     ])
 }

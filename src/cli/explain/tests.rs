@@ -115,6 +115,16 @@ fn an_invalid_spec_is_reported_even_with_no_operator() {
 }
 
 #[test]
+fn replicas_that_have_no_pod_are_called_missing() {
+    for (serving, line) in [(18, "18 serving, 2 not running, 3 missing\n"), (25, "25 serving, 2 not running\n")] {
+        let screen = render(&explain(NOW, |policy| {
+            policy["status"] = json!({"currentReplicas": 23, "pods": {"serving": serving, "notRunning": 2}});
+        }));
+        assert!(screen.contains(line), "{screen}");
+    }
+}
+
+#[test]
 fn a_window_that_a_holiday_outranks_says_so() {
     let holiday = json!({"name": "holiday", "from": "2026-06-10T14:00:00Z", "duration": "24h", "priority": 1});
     let screen = render(&explain(NOW, |policy| policy["spec"]["windows"].as_array_mut().unwrap().push(holiday)));

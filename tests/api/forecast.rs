@@ -1,7 +1,8 @@
 //! The forecast's history: read once from the cloud, stored, and used again by the next leader.
 
+use forewarm_decide::ArrivalHistory;
 use serde_json::{Value, json};
-use testkit::cluster::request;
+use testkit::cluster::{request, text};
 use testkit::google::{Fault, Load};
 use testkit::queues::moto::{Moto, queue_url};
 use testkit::{eventually, in_seconds, run};
@@ -69,6 +70,23 @@ fn a_new_policy_scales_ahead_of_a_spike_in_its_history_and_so_does_the_next_lead
     ns.await_replicas("worker", SPIKE_PODS);
     let second_read = google.world().history_queries.clone();
     assert!(second_read.iter().all(|query| query.from > in_seconds(-2 * 3600)), "{second_read:?}");
+}
+
+#[test]
+fn idle_days_count_as_zero_only_after_the_queues_first_message() {
+    let Rig { ns, operator: _operator, google } = Rig::new("forecast-idle");
+    let hours_ago = |hours: i64| in_seconds(-hours * 3600);
+    let loads = [(200, CALM), (199, Load::default()), (100, CALM), (99, Load::default())];
+    google.world().subscriptions.entry("jobs".to_owned()).or_default().history =
+        loads.map(|(hours, load)| (hours_ago(hours), load)).into();
+    ns.create_deployment("worker", 2);
+    ns.apply_policy("worker", &policy("pubsub: {project: ads, subscription: jobs}", ""));
+    let stored = eventually(|| stored(&ns), |history| history["spec"]["queues"][0]["backfilled"] == true);
+    let history: ArrivalHistory = text(&stored["spec"]["queues"][0]["arrivals"]).parse().unwrap();
+    for hours in 1..300 {
+        let is_busy = history.get(ArrivalHistory::minute_of(hours_ago(hours)) + 30).map(|messages| messages > 0.0);
+        assert_eq!(is_busy, (hours <= 200).then_some(hours % 100 == 0), "{hours} hours ago");
+    }
 }
 
 #[test]

@@ -46,6 +46,29 @@ fn subscriptions_share_queries_and_a_namespace_its_cpu_reads() {
     // Unshared, there would be four queries a poll, and one read.
     assert!((google.world().monitoring_calls as f64) < queue_polls * 2.0);
     assert!((metrics_api::reads(&ns) as f64) < cpu_polls / 2.0);
+
+    // The polls outlive the policy that began them.
+    (1..POLICIES).for_each(|index| ns.delete("forewarm.dev/v1alpha1", &format!("scalingpolicies/{}", name(index))));
+    metrics_api::set_app_cpu(&ns, &name(POLICIES), 1, 240);
+    ns.await_status(&name(POLICIES), |status| status["signals"][0]["value"] == 240);
+}
+
+#[test]
+fn a_policy_that_joins_the_cpu_polls_of_a_namespace_is_read_at_once() {
+    let ns = Namespace::new("sharing-cpu");
+    let mut command = testkit::operator::command(BINARY);
+    command.args(["--namespaces", &ns.name, "--listen=127.0.0.1:0", "--cpu-interval=2m"]);
+    let _operator = Operator::start(&mut command).ready();
+    // At most one of the three can meet a regular poll.
+    let began = std::time::Instant::now();
+    for (app, percent) in [("first", 10), ("second", 20), ("third", 30)] {
+        ns.create_deployment(app, 1);
+        ns.create_warm_pod(app, 0);
+        metrics_api::set_app_cpu(&ns, app, 1, percent);
+        create_policy(&ns, app, json!({"cpu": {"targetUtilization": 60}}));
+        ns.await_status(app, |status| status["signals"][0]["value"] == percent);
+    }
+    assert!(began.elapsed().as_secs() < 120);
 }
 
 #[test]

@@ -122,15 +122,15 @@ impl Queue {
     /// Every queue of a validated policy has a source.
     pub fn source(&self) -> Option<Source> {
         (self.pubsub.clone().map(Source::PubSub))
-            .or_else(|| self.sqs.as_deref().cloned().map(Source::Sqs))
-            .or_else(|| self.sidekiq.as_deref().cloned().map(Source::Sidekiq))
-            .or_else(|| self.kafka.as_deref().cloned().map(Source::Kafka))
-            .or_else(|| self.rabbitmq.as_deref().cloned().map(Source::RabbitMq))
-            .or_else(|| self.bullmq.as_deref().cloned().map(Source::BullMq))
-            .or_else(|| self.celery.as_deref().cloned().map(Source::Celery))
-            .or_else(|| self.postgres.as_deref().cloned().map(Source::Postgres))
-            .or_else(|| self.redis.as_deref().cloned().map(Source::Redis))
-            .or_else(|| self.prometheus.as_deref().cloned().map(Source::Prometheus))
+            .or_else(|| self.sqs.clone().map(Source::Sqs))
+            .or_else(|| self.sidekiq.clone().map(Source::Sidekiq))
+            .or_else(|| self.kafka.clone().map(Source::Kafka))
+            .or_else(|| self.rabbitmq.clone().map(Source::RabbitMq))
+            .or_else(|| self.bullmq.clone().map(Source::BullMq))
+            .or_else(|| self.celery.clone().map(Source::Celery))
+            .or_else(|| self.postgres.clone().map(Source::Postgres))
+            .or_else(|| self.redis.clone().map(Source::Redis))
+            .or_else(|| self.prometheus.clone().map(Source::Prometheus))
     }
 
     pub fn has_forecast(&self) -> bool {

@@ -15,7 +15,7 @@ use crate::leadership::{Installation, LeaderClient};
 use crate::metrics::Metrics;
 use crate::protection::PodClient;
 use crate::recorder::Recorder;
-use crate::status::StatusBudget;
+use crate::status::{Events, StatusBudget};
 use crate::webhook::WebhookSettings;
 use crate::write_limiter::ScaleSlots;
 
@@ -38,6 +38,7 @@ pub struct Context {
     pub lease: Arc<str>,
     pub scale_slots: ScaleSlots,
     pub status_budget: StatusBudget,
+    pub events: Events,
     pub inputs: Arc<Inputs>,
     pub pod_client: PodClient,
     pub resize_failures: ResizeFailures,

@@ -33,7 +33,7 @@ struct Controller {
 }
 
 struct PolicyHandle {
-    object: watch::Sender<Arc<PolicyObject>>,
+    object: Latest<Arc<PolicyObject>>,
     stored: Latest<StoredStatus>,
     wake: Arc<Notify>,
     precedence: Precedence,
@@ -141,11 +141,12 @@ impl Controller {
         follow(self.api::<Raw>(&ApiResource::erase::<ScalingPolicy>(&())), |change| match change {
             Change::Present(key, raw) => {
                 let mut policies = self.policies.borrow_mut();
-                match policies.get(&key).filter(|known| known.object.borrow().is_same_object(&raw)) {
+                match policies.get(&key).filter(|known| known.object.lock().is_same_object(&raw)) {
                     Some(known) => {
                         known.stored.lock().update(&raw);
-                        if known.object.borrow().is_outdated_by(&raw) {
-                            known.object.send_replace(Arc::new(PolicyObject::new(key, &raw)));
+                        if known.object.lock().is_outdated_by(&raw) {
+                            *known.object.lock() = Arc::new(PolicyObject::new(key, &raw));
+                            known.wake.notify_one();
                             self.claim_for(known);
                         }
                     }
@@ -185,7 +186,7 @@ impl Controller {
         loop {
             leader.term_started().await;
             let protects =
-                |(key, policy): (&Key, &PolicyHandle)| may_protect(&policy.object.borrow()).then(|| key.clone());
+                |(key, policy): (&Key, &PolicyHandle)| may_protect(&policy.object.lock()).then(|| key.clone());
             let still_protecting = self.policies.borrow().iter().filter_map(protects).collect();
             leader.spawn(leftovers::remove_unless_protected(
                 self.context.pod_client.clone(),
@@ -214,10 +215,10 @@ impl Controller {
                 .is_none_or(|active| active.reason == ConditionReason::OtherAutoscaler),
             arrival,
         };
-        let (object, wake) = (watch::Sender::new(Arc::new(PolicyObject::new(key, raw))), Arc::new(Notify::new()));
+        let (object, wake) = (Latest::new(Arc::new(PolicyObject::new(key, raw))), Arc::new(Notify::new()));
         let listed = self.listed.subscribe();
         let inbox = Inbox {
-            object: object.subscribe(),
+            object: object.clone(),
             stored_status: stored.clone(),
             wake: wake.clone(),
             workloads: self.workloads.clone(),
@@ -236,7 +237,7 @@ impl Controller {
 
     /// A policy with invalid parts keeps its claim, or a younger one would take the target over.
     fn claim_for(&self, handle: &PolicyHandle) {
-        let object = handle.object.borrow();
+        let object = handle.object.lock();
         let claim = object.policy.as_ref().ok().map(|policy| {
             let target = &policy.spec.scale_target_ref;
             let key = object.key.with_name(&target.name);

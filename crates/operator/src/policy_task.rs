@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 
 use crate::collector::Collector;
 use crate::context::Context;
@@ -19,30 +19,30 @@ use crate::write_limiter::{Reservation, Urgency};
 /// What the controller's watches pass to the task.
 #[derive(Clone)]
 pub struct Inbox {
-    pub object: watch::Receiver<Arc<PolicyObject>>,
+    pub object: Latest<Arc<PolicyObject>>,
     pub stored_status: Latest<StoredStatus>,
-    /// Asks for a reconcile now, as after a new reading.
+    /// Asks for a reconcile now, as after an edit or a new reading.
     pub wake: Arc<Notify>,
     pub workloads: Workloads,
 }
 
-pub async fn run(context: Arc<Context>, mut inbox: Inbox) {
-    let mut collector = Collector::new(context.inputs.clone(), inbox.object.borrow().key.clone(), inbox.wake.clone());
+pub async fn run(context: Arc<Context>, inbox: Inbox) {
+    let mut collector = Collector::new(context.inputs.clone(), inbox.object.lock().key.clone(), inbox.wake.clone());
     loop {
         tokio::select! {
             biased;
             () = context.leader.term_started() => {}
-            () = stand_by(&mut inbox, &mut collector) => {}
+            () = stand_by(&inbox, &mut collector) => {}
         }
-        context.leader.for_this_term(lead(&context, &mut inbox, &mut collector)).await;
+        context.leader.for_this_term(lead(&context, &inbox, &mut collector)).await;
         collector.stop_polling();
     }
 }
 
 /// Keeps the target's pods cached, so that a takeover need not list them first.
-async fn stand_by(inbox: &mut Inbox, collector: &mut Collector) {
+async fn stand_by(inbox: &Inbox, collector: &mut Collector) {
     loop {
-        let object = inbox.object.borrow_and_update().clone();
+        let object = inbox.object.lock().clone();
         match &object.policy {
             Ok(policy) => {
                 let target = &policy.spec.scale_target_ref;
@@ -51,16 +51,13 @@ async fn stand_by(inbox: &mut Inbox, collector: &mut Collector) {
             }
             Err(_) => collector.stop(),
         }
-        tokio::select! {
-            Ok(()) = inbox.object.changed() => {}
-            () = inbox.wake.notified() => {}
-        }
+        inbox.wake.notified().await;
     }
 }
 
 /// Alternates between reconciling and writing the status. A reconcile never waits for a status write's permit.
-async fn lead(context: &Arc<Context>, inbox: &mut Inbox, collector: &mut Collector) {
-    let (key, leader) = (inbox.object.borrow().key.clone(), &context.leader);
+async fn lead(context: &Arc<Context>, inbox: &Inbox, collector: &mut Collector) {
+    let (key, leader) = (inbox.object.lock().key.clone(), &context.leader);
     let (stored_status, workloads) = (inbox.stored_status.clone(), inbox.workloads.clone());
     let mut reconciler = Reconciler::new(context.clone(), key, collector, stored_status, workloads, inbox.wake.clone());
     let (mut reservation, mut reserved_priority) = (Reservation::none(), Priority::Routine);
@@ -68,7 +65,7 @@ async fn lead(context: &Arc<Context>, inbox: &mut Inbox, collector: &mut Collect
         // No status is written during this wait, so the reservation holds up no one.
         reconciler.give_way_to_scales().await;
         reservation.keep_during(reconciler.wait_until_allowed()).await;
-        let object = inbox.object.borrow_and_update().clone();
+        let object = inbox.object.lock().clone();
         let outcome = reservation.keep_during(catch_panic(Box::pin(reconciler.reconcile(&object)))).await;
         let mut next_reconcile = pin!(tokio::time::sleep(reconciler.finish(&object, outcome)));
 
@@ -85,7 +82,6 @@ async fn lead(context: &Arc<Context>, inbox: &mut Inbox, collector: &mut Collect
             let permit = tokio::select! {
                 biased;
                 permit = permit => permit,
-                Ok(()) = inbox.object.changed() => break,
                 () = inbox.wake.notified() => break,
                 () = &mut next_reconcile => break,
             };

@@ -64,7 +64,7 @@ impl<'a> Reconciler<'a> {
         wake: Arc<Notify>,
     ) -> Self {
         let metrics = context.metrics.for_policy(key.clone());
-        let status = StatusWriter::new(context.leader.clone(), metrics.clone(), stored_status);
+        let status = StatusWriter::new(context.leader.clone(), context.events.clone(), metrics.clone(), stored_status);
         Self {
             workloads,
             collector,

@@ -15,7 +15,7 @@ use crate::metrics::Metrics;
 use crate::protection::PodClient;
 use crate::readiness::Readiness;
 use crate::recorder::Recorder;
-use crate::status::StatusBudget;
+use crate::status::{Events, StatusBudget};
 use crate::task::Task;
 use crate::write_limiter::ScaleSlots;
 use crate::{controller, server, webhook};
@@ -29,6 +29,7 @@ pub async fn run(settings: Settings) -> Result<()> {
     let mut election = Election::new(client.clone(), &settings.installation, leader.clone());
     let (namespaces, scopes) = (settings.installation.namespaces.clone(), settings.installation.scopes());
     let inputs = Inputs::new(&client, &leader, namespaces.is_empty(), settings.queues.clone(), settings.cpu_interval);
+    let (events, _event_writer) = Events::start(leader.clone());
     let context = Arc::new(Context {
         inputs: Arc::new(inputs),
         pod_client: PodClient::new(leader.clone()),
@@ -38,6 +39,7 @@ pub async fn run(settings: Settings) -> Result<()> {
         lease: election.lease_name().into(),
         scale_slots: ScaleSlots::default(),
         status_budget: StatusBudget::default(),
+        events,
         metrics: Arc::new(Metrics::new()?),
         recorder: settings.record.as_deref().map(Recorder::open).transpose()?,
         settings,

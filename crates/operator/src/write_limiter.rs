@@ -12,7 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, watch};
 
 const MAX_CALLS: usize = 16;
 /// Slow status writes can take only half of the permits, so a scale always finds one.
-const MAX_ROUTINE_CALLS: usize = 8;
+pub const MAX_ROUTINE_CALLS: usize = 8;
 /// There are more slots than permits, so that a decided scale is always waiting when a permit comes free.
 const SCALE_SLOTS: usize = 32;
 /// The longest that a poll or a decision gives way to scales. A window for 10,000 policies takes about this long.

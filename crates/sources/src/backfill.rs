@@ -22,7 +22,7 @@ const BUSY_MESSAGES: f32 = 10.0;
 /// One value for each minute of a range. It is `None` where the metric has no point.
 pub(crate) type Points = Vec<Option<f32>>;
 
-/// Up to a day of a queue's past. Each list has one value for each minute, which is `None` where it is unknown.
+/// A day of a queue's past, or what has passed of today. Each list has one value for each minute, which is `None` where it is unknown.
 #[derive(Default)]
 pub struct PastDay {
     /// In minutes since 1970.
@@ -40,6 +40,8 @@ pub struct Backfill {
     google: Arc<Google>,
     with_load: bool,
     unread: Range<i64>,
+    /// The end of the idle days that have been skipped, which begin at the end of `unread`.
+    idle_until: i64,
     oldest_point: Option<i64>,
 }
 
@@ -64,12 +66,12 @@ impl Backfill {
     ) -> Option<Self> {
         let queue = match source {
             Source::PubSub(spec) => Past::PubSub(PubSubPast::new(spec)),
-            Source::Sqs(spec) => Past::Sqs(Box::new(SqsPast::new(spec))),
+            Source::Sqs(spec) => Past::Sqs(Box::new(SqsPast::new(*spec))),
             _ => return None,
         };
         // Reads begin on the hour, so that those of many queues can share a query.
         let unread = from_minute / 60 * 60..jiff::Timestamp::now().as_second() / 60 - UNSETTLED_MINUTES;
-        Some(Self { queue, egress, google, with_load: false, unread, oldest_point: None })
+        Some(Self { queue, egress, google, with_load: false, idle_until: unread.end, unread, oldest_point: None })
     }
 
     /// The first minute that had a message, among the days read so far. The queue may not have existed before it, so
@@ -79,24 +81,33 @@ impl Backfill {
     }
 
     /// Returns `None` when all has been read. After an error, the next call tries the same day again.
+    ///
+    /// An idle day counts only once an earlier day shows that the queue existed. So unless the load was asked for, idle
+    /// days come as zeros at the end of that earlier day.
     pub async fn next_day(&mut self) -> Result<Option<PastDay>, SourceError> {
-        if self.unread.is_empty() {
-            return Ok(None);
+        while !self.unread.is_empty() {
+            let midnight = (self.unread.end - 1) / DAY * DAY;
+            let (start, egress) = (midnight.max(self.unread.start), self.egress.as_ref());
+            let minutes = start..midnight + DAY;
+            let mut day = match &mut self.queue {
+                Past::PubSub(past) => Box::pin(past.read(&self.google, egress, minutes, self.with_load)).await?,
+                Past::Sqs(past) => Box::pin(past.read(egress, minutes, self.with_load)).await?,
+            };
+            let length = (std::mem::replace(&mut self.unread.end, start) - start) as usize;
+            for points in [&mut day.arrivals, &mut day.acknowledged, &mut day.backlog] {
+                points.truncate(length);
+            }
+            match day.arrivals.iter().position(|point| point.is_some_and(|messages| messages > 0.0)) {
+                Some(index) => self.oldest_point = Some(start + index as i64),
+                None if self.with_load => {}
+                None => continue,
+            }
+            day.arrivals.resize(length, None);
+            fill_idle_minutes(&mut day.arrivals);
+            day.arrivals.resize((std::mem::replace(&mut self.idle_until, start) - start) as usize, Some(0.0));
+            return Ok(Some(day));
         }
-        let midnight = (self.unread.end - 1) / DAY * DAY;
-        let (minutes, egress) = (midnight.max(self.unread.start)..midnight + DAY, self.egress.as_ref());
-        let mut day = match &mut self.queue {
-            Past::PubSub(past) => Box::pin(past.read(&self.google, egress, minutes.clone(), self.with_load)).await?,
-            Past::Sqs(past) => Box::pin(past.read(egress, minutes.clone(), self.with_load)).await?,
-        };
-        for points in [&mut day.arrivals, &mut day.acknowledged, &mut day.backlog] {
-            points.truncate((self.unread.end - minutes.start) as usize);
-        }
-        let first_point = day.arrivals.iter().position(|point| point.is_some_and(|messages| messages > 0.0));
-        self.oldest_point = first_point.map(|index| minutes.start + index as i64).or(self.oldest_point);
-        fill_idle_minutes(&mut day.arrivals);
-        self.unread.end = minutes.start;
-        Ok(Some(day))
+        Ok(None)
     }
 }
 

@@ -32,8 +32,8 @@ impl SourceError {
         Self { cause, message: message.into() }
     }
 
-    /// The error of a batched call that panicked, and so gave no answer.
-    pub(crate) fn lost() -> Self {
+    /// The error of a shared call that panicked, and so gave no answer.
+    pub fn lost() -> Self {
         Self::new(Cause::Unavailable, "the poll was lost to a bug in Forewarm; report the operator's log")
     }
 }

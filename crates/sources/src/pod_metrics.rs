@@ -1,7 +1,5 @@
 //! Reads the pods' CPU and memory use from the `metrics.k8s.io` API.
 
-use std::sync::Arc;
-
 use forewarm_api::{Quantity, ResourceTarget, Spec};
 use forewarm_decide::Reading;
 use forewarm_gate_core::layout::SIDECAR;
@@ -10,8 +8,8 @@ use kube::Client;
 use kube::api::ListParams;
 use kube::core::Selector;
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 
-use crate::batches::Batches;
 use crate::error::{Cause, SourceError, TIMEOUT, quote, root_cause};
 
 const READS_AT_ONCE: usize = 8;
@@ -60,98 +58,93 @@ impl Counted {
 }
 
 #[derive(Deserialize)]
-struct PodMetricsList {
-    items: Option<Vec<PodMetrics>>,
+struct PodMetricsList<'a> {
+    #[serde(borrow)]
+    items: Option<Vec<PodMetrics<'a>>>,
 }
 
 #[derive(Deserialize)]
-struct PodMetrics {
-    metadata: Named,
+struct PodMetrics<'a> {
+    #[serde(borrow)]
+    metadata: Named<'a>,
     timestamp: Timestamp,
-    containers: Option<Vec<ContainerMetrics>>,
+    containers: Option<Vec<ContainerMetrics<'a>>>,
 }
 
 #[derive(Deserialize)]
-struct Named {
-    name: String,
+struct Named<'a> {
+    name: &'a str,
 }
 
 #[derive(Deserialize)]
-struct ContainerMetrics {
-    name: String,
-    usage: Amounts,
+struct ContainerMetrics<'a> {
+    name: &'a str,
+    usage: Amounts<&'a str>,
 }
 
 /// A Kubernetes resource list, such as a container's requests or its usage.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct Amounts {
-    pub cpu: Option<String>,
-    memory: Option<String>,
+pub struct Amounts<Text = String> {
+    pub cpu: Option<Text>,
+    memory: Option<Text>,
 }
 
-pub type Measure = fn(&Amounts) -> Option<f64>;
+pub type Measure<Text = String> = fn(&Amounts<Text>) -> Option<f64>;
 
-impl Amounts {
+impl<Text: AsRef<str>> Amounts<Text> {
     /// Returns the CPU, rounded up to a whole millicore, as the HPA does.
     pub fn millis(&self) -> Option<f64> {
-        let nanos = (Quantity::parse(self.cpu.as_deref()?)?.0 * 1e9).round();
+        let nanos = (Quantity::parse(self.cpu.as_ref()?.as_ref())?.0 * 1e9).round();
         Some((nanos / 1e6).ceil())
     }
 
     pub fn bytes(&self) -> Option<f64> {
-        Some(Quantity::parse(self.memory.as_deref()?)?.0)
+        Some(Quantity::parse(self.memory.as_ref()?.as_ref())?.0)
     }
 }
 
-/// The policies of one namespace share each read.
 pub struct PodMetricsApi {
     client: Client,
-    batches: Batches<String, Arc<Selector>, Result<Answer, SourceError>>,
+    at_once: Semaphore,
 }
 
-/// One reply of the metrics API, sorted by pod name.
-pub struct Answer(Vec<PodMetrics>);
+/// One reply of the metrics API, sorted by pod name. It borrows from the reply's text.
+pub struct Answer<'a>(Vec<PodMetrics<'a>>);
 
 impl PodMetricsApi {
     pub fn new(client: Client) -> Self {
-        Self { client, batches: Batches::new(READS_AT_ONCE, |_| true) }
+        Self { client, at_once: Semaphore::new(READS_AT_ONCE) }
     }
 
-    /// The answer has the pods of this selector, and may have others.
-    pub async fn read(&self, namespace: &str, selector: Arc<Selector>) -> Arc<Result<Answer, SourceError>> {
-        let (client, own) = (self.client.clone(), namespace.to_owned());
-        let answer = self.batches.ask(namespace.to_owned(), selector, async move |selectors| {
-            let only = selectors.first().filter(|first| selectors.iter().all(|other| other == *first));
-            list(&client, &own, &only.map_or_else(ListParams::default, |only| ListParams::default().labels_from(only)))
-                .await
-        });
-        answer.answer().await.unwrap_or_else(|| Arc::new(Err(SourceError::lost())))
+    /// Returns the text of the reply. With no selector, it has every pod of the namespace.
+    pub async fn read(&self, namespace: &str, selector: Option<&Selector>) -> Result<String, SourceError> {
+        let _permit = self.at_once.acquire().await;
+        let selection = selector.map_or_else(ListParams::default, |only| ListParams::default().labels_from(only));
+        let request = kube::core::Request::new(format!("/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods"));
+        let list =
+            async { self.client.request_text(request.list(&selection).map_err(kube::Error::BuildRequest)?).await };
+        // The call is boxed, so that the client's large future takes memory only during the call.
+        let list = tokio::time::timeout(TIMEOUT, Box::pin(list)).await.map_err(|_| {
+            let message = format!("the metrics API did not answer within {TIMEOUT:?}; check metrics-server");
+            SourceError::new(Cause::Timeout, message)
+        })?;
+        list.map_err(explain)
     }
 }
 
-impl Answer {
+impl<'a> Answer<'a> {
+    pub fn parse(reply: &'a str) -> Result<Self, SourceError> {
+        let list: PodMetricsList = serde_json::from_str(reply).map_err(kube::Error::SerdeError).map_err(explain)?;
+        let mut pods = list.items.unwrap_or_default();
+        pods.sort_unstable_by_key(|pod| pod.metadata.name);
+        Ok(Self(pods))
+    }
+
     /// Picks out the usage of `pods`, which must be sorted by name.
-    pub fn of<'a>(&self, pods: impl Iterator<Item = &'a String>, counted: &Counted) -> Usage {
-        let find = |name: &String| self.0.get(self.0.binary_search_by(|pod| pod.metadata.name.cmp(name)).ok()?);
+    pub fn of<'b>(&self, pods: impl Iterator<Item = &'b String>, counted: &Counted) -> Usage {
+        let find = |name: &str| self.0.get(self.0.binary_search_by_key(&name, |pod| pod.metadata.name).ok()?);
         Usage(pods.filter_map(|name| Some((name.clone(), usage(find(name)?, counted)))).collect())
     }
-}
-
-async fn list(client: &Client, namespace: &str, selection: &ListParams) -> Result<Answer, SourceError> {
-    let request = kube::core::Request::new(format!("/apis/metrics.k8s.io/v1beta1/namespaces/{namespace}/pods"));
-    let list = async {
-        let request = request.list(selection).map_err(kube::Error::BuildRequest)?;
-        client.request::<PodMetricsList>(request).await
-    };
-    let list = tokio::time::timeout(TIMEOUT, list).await.map_err(|_| {
-        SourceError::new(
-            Cause::Timeout,
-            format!("the metrics API did not answer within {TIMEOUT:?}; check metrics-server"),
-        )
-    })?;
-    let mut pods = list.map_err(explain)?.items.unwrap_or_default();
-    pods.sort_unstable_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-    Ok(Answer(pods))
 }
 
 /// Whether a container's usage counts. The gate's containers do not, because they would skew the application's
@@ -160,11 +153,11 @@ pub fn counts(container: &str, only: Option<&str>) -> bool {
     only.map_or(!container.starts_with(SIDECAR), |name| container == name)
 }
 
-fn usage(pod: &PodMetrics, counted: &Counted) -> PodUsage {
-    let sum = |only: &Option<String>, measure: Measure| {
-        let containers = pod.containers.iter().flatten().filter(|container| counts(&container.name, only.as_deref()));
-        let amounts: Vec<f64> = containers.map(|container| measure(&container.usage)).collect::<Option<_>>()?;
-        (!amounts.is_empty()).then(|| Reading { value: amounts.iter().sum(), at: pod.timestamp })
+fn usage<'a>(pod: &PodMetrics<'a>, counted: &Counted) -> PodUsage {
+    let sum = |only: &Option<String>, measure: Measure<&'a str>| {
+        let containers = pod.containers.iter().flatten().filter(|container| counts(container.name, only.as_deref()));
+        let value = containers.map(|container| measure(&container.usage)).reduce(|a, b| Some(a? + b?))??;
+        Some(Reading { value, at: pod.timestamp })
     };
     PodUsage { cpu_millis: sum(&counted.cpu, Amounts::millis), memory_bytes: sum(&counted.memory, Amounts::bytes) }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forewarm_api::Source;
-use forewarm_decide::{Poll, QueueReadings};
+use forewarm_decide::{Poll, QueueReadings, Reading};
 use tokio::sync::Semaphore;
 use tokio::time::{Interval, timeout};
 
@@ -71,7 +71,8 @@ pub struct Reader {
     permits: Arc<Semaphore>,
     max_permit_wait: Duration,
     has_timed_out: bool,
-    previous: QueueReadings,
+    /// The last backlog, age and two rates.
+    previous: [Option<Reading>; 4],
 }
 
 impl Reader {
@@ -87,7 +88,7 @@ impl Reader {
             permits: shared.permits.get(server, |_| true, || Semaphore::new(POLLS_AT_ONCE).into()),
             max_permit_wait: MAX_PERMIT_WAIT.min(queue_interval / 2),
             has_timed_out: false,
-            previous: QueueReadings::default(),
+            previous: [None; 4],
         }
     }
 
@@ -117,12 +118,14 @@ impl Reader {
         self.has_timed_out = error.as_ref().is_some_and(|error| error.cause == Cause::Timeout);
         if let Some(error) = &error {
             readings.poll = Poll::failed(error.message.clone());
-            readings.backlog = readings.backlog.or(self.previous.backlog);
-            readings.oldest_age_seconds = readings.oldest_age_seconds.or(self.previous.oldest_age_seconds);
-            readings.in_per_second = readings.in_per_second.or(self.previous.in_per_second);
-            readings.out_per_second = readings.out_per_second.or(self.previous.out_per_second);
         }
-        self.previous.clone_from(&readings);
+        let QueueReadings { backlog, oldest_age_seconds, in_per_second, out_per_second, .. } = &mut readings;
+        for (reading, previous) in
+            [backlog, oldest_age_seconds, in_per_second, out_per_second].into_iter().zip(&mut self.previous)
+        {
+            *reading = reading.or(previous.filter(|_| error.is_some()));
+            *previous = *reading;
+        }
         (readings, error)
     }
 }

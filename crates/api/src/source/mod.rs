@@ -25,18 +25,19 @@ pub use self::server::Server;
 pub use self::sqs::{Sqs, SqsQueue};
 use super::problem::Problem;
 
+/// The large sources are boxed, as they are in a queue.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     PubSub(PubSub),
-    Sqs(Sqs),
-    Kafka(Kafka),
-    RabbitMq(RabbitMq),
-    Sidekiq(Sidekiq),
-    BullMq(BullMq),
-    Celery(Celery),
-    Redis(RedisKey),
-    Postgres(Postgres),
-    Prometheus(Prometheus),
+    Sqs(Box<Sqs>),
+    Kafka(Box<Kafka>),
+    RabbitMq(Box<RabbitMq>),
+    Sidekiq(Box<Sidekiq>),
+    BullMq(Box<BullMq>),
+    Celery(Box<Celery>),
+    Redis(Box<RedisKey>),
+    Postgres(Box<Postgres>),
+    Prometheus(Box<Prometheus>),
 }
 
 impl Source {
@@ -61,11 +62,12 @@ impl Source {
                 counts_workers: true,
             },
             Self::RabbitMq(rabbitmq) if rabbitmq.is_amqp() => Semantics::WAITING_ONLY,
-            Self::Kafka(_) | Self::RabbitMq(_) | Self::Redis(RedisKey { group: Some(_), .. }) => Semantics::LIVE,
+            Self::Kafka(_) | Self::RabbitMq(_) => Semantics::LIVE,
             Self::BullMq(_) => Semantics { age_includes_work: false, ..Semantics::LIVE },
             Self::Celery(_) => Semantics { backlog_includes_work: true, ..Semantics::WAITING_ONLY },
-            Self::Redis(RedisKey { list: Some(_), .. }) => Semantics { age: None, ..Semantics::WAITING_ONLY },
-            Self::Redis(RedisKey { sorted_set: Some(_), .. }) => Semantics::WAITING_ONLY,
+            Self::Redis(key) if key.group.is_some() => Semantics::LIVE,
+            Self::Redis(key) if key.list.is_some() => Semantics { age: None, ..Semantics::WAITING_ONLY },
+            Self::Redis(key) if key.sorted_set.is_some() => Semantics::WAITING_ONLY,
             // With no group, an entry stays in its stream until a consumer has finished with it and deletes it.
             Self::Redis(_) => Semantics { arrivals: None, acknowledgements: None, ..Semantics::LIVE },
             Self::Postgres(postgres) => Semantics {
@@ -112,16 +114,14 @@ impl Source {
                 return project.into_iter().chain([id]).collect::<Vec<_>>().join("/");
             }
             Self::Sqs(sqs) => vec![&sqs.queue_url],
-            Self::Kafka(Kafka { group, topics, .. }) => [group].into_iter().chain(topics).collect(),
-            Self::RabbitMq(RabbitMq { vhost, queue, .. }) => vhost.iter().chain([queue]).collect(),
-            Self::Sidekiq(Sidekiq { namespace, queues, .. }) => namespace.iter().chain(queues).collect(),
-            Self::BullMq(BullMq { prefix, queue, .. }) => prefix.iter().chain([queue]).collect(),
-            Self::Celery(Celery { key_prefix, queue, .. }) => key_prefix.iter().chain(queue).collect(),
-            Self::Redis(RedisKey { list, sorted_set, stream, group, .. }) => {
-                [list, sorted_set, stream, group].into_iter().flatten().collect()
-            }
-            Self::Postgres(Postgres { backlog, .. }) => vec![backlog],
-            Self::Prometheus(Prometheus { out_per_second, .. }) => out_per_second.iter().collect(),
+            Self::Kafka(kafka) => [&kafka.group].into_iter().chain(&kafka.topics).collect(),
+            Self::RabbitMq(rabbitmq) => rabbitmq.vhost.iter().chain([&rabbitmq.queue]).collect(),
+            Self::Sidekiq(sidekiq) => sidekiq.namespace.iter().chain(&sidekiq.queues).collect(),
+            Self::BullMq(bullmq) => bullmq.prefix.iter().chain([&bullmq.queue]).collect(),
+            Self::Celery(celery) => celery.key_prefix.iter().chain(&celery.queue).collect(),
+            Self::Redis(key) => [&key.list, &key.sorted_set, &key.stream, &key.group].into_iter().flatten().collect(),
+            Self::Postgres(postgres) => vec![&postgres.backlog],
+            Self::Prometheus(prometheus) => prometheus.out_per_second.iter().collect(),
         };
         let server = self.access().map(|access| access.identity());
         server.iter().chain(names).map(String::as_str).collect::<Vec<_>>().join("/")

@@ -5,16 +5,17 @@
 mod gates;
 mod poller;
 mod rollout;
+mod usage;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forewarm_api::{Source, Spec};
-use forewarm_decide::{Decision, Observation, Pod, Poll, QueueReadings};
+use forewarm_decide::{Observation, Pod, Poll, QueueReadings};
+use forewarm_sources::gate;
 use forewarm_sources::pod_metrics::{Counted, PodMetricsApi, Usage};
 use forewarm_sources::polling::{QueueSettings, Queues, Reader};
 use forewarm_sources::workers::{WorkerPool, assign_to_pods};
-use forewarm_sources::{every, gate};
 use jiff::Timestamp;
 use kube::Client;
 use kube::core::Selector;
@@ -23,6 +24,7 @@ use tokio::sync::{Notify, watch};
 use self::gates::{Gates, poll_gates};
 use self::poller::Poller;
 use self::rollout::{RolloutQuery, ServiceLists, check_rollout};
+use self::usage::{Subscriber, UsagePoll, UsagePolls};
 use crate::kube_api::Key;
 use crate::latest::Latest;
 use crate::leadership::LeaderClient;
@@ -34,8 +36,7 @@ use crate::target::Scale;
 pub struct Inputs {
     leader: LeaderClient,
     pods: Arc<PodCache>,
-    pod_metrics: PodMetricsApi,
-    cpu_interval: Duration,
+    usage: Arc<UsagePolls>,
     pub queues: Arc<Queues>,
     services: ServiceLists,
 }
@@ -51,8 +52,7 @@ impl Inputs {
         Self {
             leader: leader.clone(),
             pods: Arc::new(PodCache::new(client.clone(), serves_all_namespaces)),
-            pod_metrics: PodMetricsApi::new(client.clone()),
-            cpu_interval,
+            usage: Arc::new(UsagePolls::new(PodMetricsApi::new(client.clone()), leader.clone(), cpu_interval)),
             queues: Arc::new(Queues::new(client.clone(), queues)),
             services: ServiceLists::default(),
         }
@@ -66,7 +66,7 @@ pub struct Collector {
     pods: Option<Subscription>,
     gates: Option<Poller<PodQuery, Gates>>,
     rollout: Option<Poller<RolloutQuery, Option<Vec<String>>>>,
-    cpu: Option<Poller<PodQuery, (Usage, Poll)>>,
+    cpu: Option<UsagePoll>,
     queues: Vec<(String, Poller<QueueQuery, QueueResult>)>,
 }
 
@@ -119,7 +119,7 @@ impl Collector {
 
     /// The time between the polls of CPU and memory, if there are any.
     pub fn cpu_interval(&self) -> Option<Duration> {
-        self.cpu.as_ref().map(|_| self.inputs.cpu_interval)
+        self.cpu.as_ref().map(|_| self.inputs.usage.interval)
     }
 
     /// Starts the pollers that the spec needs, and stops the rest.
@@ -132,7 +132,6 @@ impl Collector {
     ) {
         self.watch_pods(spec, selector);
         let (gates, rollout, cpu) = (self.gates.take(), self.rollout.take(), self.cpu.take());
-        let cpu = cpu.map(|cpu| cpu.note_panic(|(_, poll)| poll));
         let pending = Poll { pending: true, error: None };
         // Pods may have gates where the policy has none.
         let has_gates = |pods: &Pods| spec.warmup.gate.is_some() || pods.addresses().next().is_some();
@@ -155,13 +154,20 @@ impl Collector {
                 )
             })
         });
-        let signal = if spec.cpu.is_some() { "cpu" } else { "memory" };
-        self.cpu =
-            self.pods.as_ref().filter(|_| spec.needs_pod_metrics()).map(|Subscription { query, pods, .. }| {
-                Poller::keep_or_start(cpu, query, (Usage::default(), pending.clone()), |query, latest| {
-                    self.poll_cpu(signal, query, pods.clone(), latest, metrics.clone())
-                })
-            });
+        let listed = self.pods.as_ref().filter(|it| spec.needs_pod_metrics() && it.pods.borrow().is_listed);
+        self.cpu = listed.map(|Subscription { query, pods, .. }| {
+            cpu.filter(|running| running.subscriber.query == *query).unwrap_or_else(|| {
+                let subscriber = Subscriber {
+                    query: query.clone(),
+                    pods: pods.clone(),
+                    signal: if spec.cpu.is_some() { "cpu" } else { "memory" },
+                    latest: Latest::new((Usage::default(), pending.clone())),
+                    wake: self.wake.clone(),
+                    metrics: metrics.clone(),
+                };
+                self.inputs.usage.subscribe(&self.key.namespace, subscriber)
+            })
+        });
         let mut running = std::mem::replace(&mut self.queues, Vec::with_capacity(spec.queues.len()));
         for queue in &spec.queues {
             let Some(source) = queue.source() else { continue };
@@ -179,13 +185,14 @@ impl Collector {
 
     pub fn observe(&self, spec: &Spec, scale: &Scale, other_autoscaler: Option<String>) -> Observation {
         let pods = self.pods().map(watch::Receiver::borrow);
-        let cpu = self.cpu.as_ref().map(|cpu| cpu.latest.lock());
+        let cpu = self.cpu.as_ref().map(|cpu| cpu.subscriber.latest.lock());
         let cpu_poll = match (&cpu, pods.as_deref()) {
             _ if !spec.needs_pod_metrics() => Poll::default(),
             (_, Some(Pods { is_listed: false, failure: Some(failure), .. })) => Poll::failed(format!(
                 "the target's pods cannot be listed ({failure}); let the operator list and watch pods"
             )),
-            (Some(cpu), Some(pods)) => Poll { pending: cpu.1.pending || !pods.is_listed, ..cpu.1.clone() },
+            (Some(cpu), _) => cpu.1.clone(),
+            (None, Some(_)) => Poll { pending: true, error: None },
             _ => Poll::failed("the target's scale has no pod selector; set labelSelectorPath in its CRD".to_owned()),
         };
         let is_listing = pods.as_ref().is_some_and(|pods| !pods.is_listed && pods.failure.is_none());
@@ -233,47 +240,6 @@ impl Collector {
             Pod { gate: injection.observe(reading, policy).map(Box::new), in_flight, workers, ..pod.clone() }
         });
         each.collect()
-    }
-
-    fn poll_cpu(
-        &self,
-        signal: &'static str,
-        query: PodQuery,
-        mut pods: watch::Receiver<Pods>,
-        latest: Latest<(Usage, Poll)>,
-        metrics: PolicyMetrics,
-    ) -> impl Future<Output = ()> + use<> {
-        let (inputs, key, wake) = (self.inputs.clone(), self.key.clone(), self.wake.clone());
-        async move {
-            // An answer may cover the whole namespace, and only the names tell which part is this policy's.
-            let _ = pods.wait_for(|pods| pods.is_listed).await;
-            let mut ticks = every(inputs.cpu_interval, &key.namespace);
-            loop {
-                let started = Instant::now();
-                let answer = inputs.pod_metrics.read(&key.namespace, query.selector.clone()).await;
-                metrics.polled("cpu", signal, started.elapsed(), answer.as_ref().as_ref().err());
-                let is_level = {
-                    let (usage, poll) = &mut *latest.lock();
-                    match &*answer {
-                        Ok(all) => {
-                            let before = std::mem::replace(usage, all.of(pods.borrow().by_name.keys(), &query.counted));
-                            std::mem::take(poll) == Poll::default() && usage.is_level_with(&before)
-                        }
-                        Err(error) => {
-                            *poll = Poll::failed(error.message.clone());
-                            false
-                        }
-                    }
-                };
-                drop(answer);
-                // A level reading can wait for the next decision, unless the interval was chosen to be shorter than that.
-                if !is_level || inputs.cpu_interval < Decision::TICK {
-                    wake.notify_one();
-                }
-                ticks.tick().await;
-                inputs.leader.give_way_to_scales().await;
-            }
-        }
     }
 
     fn poll_queue(

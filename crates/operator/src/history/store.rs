@@ -12,10 +12,12 @@ use crate::kube_api::{ApiError, FIELD_MANAGER, Key};
 use crate::leadership::LeaderClient;
 use crate::write_limiter::Urgency;
 
-/// All policies' calls take turns, with this pause after each. So a new leader has one history in flight at a time,
+/// All policies' calls take turns, with a pause after every few. So a new leader has one history in flight at a time,
 /// and spreads out the searches for spikes that follow each load.
-const PAUSE: Duration = Duration::from_millis(20);
-static TURN: Mutex<()> = Mutex::const_new(());
+const PAUSE: Duration = Duration::from_millis(200);
+const CALLS_BETWEEN_PAUSES: u32 = 10;
+/// It holds the number of calls since the last pause.
+static TURN: Mutex<u32> = Mutex::const_new(0);
 
 pub struct Store {
     pub leader: LeaderClient,
@@ -54,11 +56,14 @@ impl Store {
     where
         Call: Future<Output = kube::Result<T>>,
     {
-        let _turn = TURN.lock().await;
+        let mut calls = TURN.lock().await;
         // The call is boxed, so that the client's large future takes memory only during the call.
         Box::pin(async {
             let answer = self.leader.call(Urgency::Routine, call()).await;
-            tokio::time::sleep(PAUSE).await;
+            *calls = (*calls + 1) % CALLS_BETWEEN_PAUSES;
+            if *calls == 0 {
+                tokio::time::sleep(PAUSE).await;
+            }
             answer
         })
         .await

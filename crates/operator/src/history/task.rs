@@ -125,16 +125,10 @@ async fn backfill(
     let backfill = context.inputs.queues.backfill(namespace, source, from_minute).map(Box::new);
     let Some(mut backfill) = backfill.filter(|_| now - from_minute >= SHORTEST_GAP_MINUTES) else { return false };
     every(BACKFILLS_START_EVERY, ()).tick().await;
-    let (mut history, mut idle_days, mut retry) = (ArrivalHistory::default(), Vec::new(), RETRY);
+    let (mut history, mut retry) = (ArrivalHistory::default(), RETRY);
     loop {
         let error = match Box::pin(backfill.next_day()).await {
-            // An idle day counts only once an earlier day shows that the queue existed.
-            Ok(Some(day)) if day.arrivals.iter().all(|messages| *messages == Some(0.0)) => {
-                idle_days.push(day.first_minute..day.first_minute + day.arrivals.len() as i64);
-                continue;
-            }
             Ok(Some(day)) => {
-                idle_days.drain(..).flatten().for_each(|minute| history.record(minute, 0.0));
                 for (minute, messages) in (day.first_minute..).zip(day.arrivals) {
                     messages.into_iter().for_each(|messages| history.record(minute, messages.into()));
                 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 const WRITES_PER_SECOND: f64 = 4.0;
 /// Routine writes may run this far ahead of the rate.
 const ROUTINE_BURST: f64 = 20.0;
+const ROUTINE_PAUSE: Duration = Duration::from_secs(1);
 /// Important writes may run further ahead, so that a window which scales every policy is reported at once.
 const IMPORTANT_BURST_PER_POLICY: f64 = 2.0;
 
@@ -42,7 +43,8 @@ impl StatusBudget {
         let try_now =
             || self.spent.lock().unwrap_or_else(PoisonError::into_inner).spend(priority, policies, Instant::now());
         while let Err(wait) = try_now() {
-            tokio::time::sleep(wait).await;
+            // Routine writes go a few at a time, which takes less CPU than a wake for each.
+            tokio::time::sleep(if priority == Priority::Routine { wait.max(ROUTINE_PAUSE) } else { wait }).await;
         }
     }
 }

@@ -11,6 +11,7 @@ mod stored;
 mod writer;
 
 pub use self::budget::{Priority, StatusBudget};
+pub use self::events::Events;
 pub use self::ownership::{Ownership, Role};
 pub use self::stored::StoredStatus;
 pub use self::writer::StatusWriter;

@@ -1,6 +1,7 @@
 //! When to write a status that differs from the stored one only in its readings.
 
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use forewarm_api::{SignalStatus, Status};
 use forewarm_sources::jitter::jittered;
@@ -53,7 +54,13 @@ impl Refresh {
         self.steady
     }
 
-    pub fn period(&self, latest: &Status) -> Duration {
+    /// Refreshes fall on whole seconds, so that a fleet's writes wake the process once a second and not once each.
+    pub fn due(&self, written_at: Instant, latest: &Status) -> Instant {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        *ORIGIN + Duration::from_secs((written_at + self.period(latest) - *ORIGIN).as_secs() + 1)
+    }
+
+    fn period(&self, latest: &Status) -> Duration {
         let has_moved = self.written.iter().zip(&latest.signals).any(|(a, b)| has_moved(*a, figures(b)));
         if has_moved || !self.has_samples { self.moved } else { self.steady }
     }

@@ -15,7 +15,7 @@ use tracing::{info, warn};
 use super::budget::Priority;
 use super::build::stamp;
 use super::change::Change;
-use super::events::{self, Severity};
+use super::events::{Events, Severity};
 use super::ownership::Managers;
 use super::patch::patch_status;
 use super::refresh::Refresh;
@@ -36,6 +36,7 @@ const FIRST_POLLS_WAIT: Duration = Duration::from_millis(8);
 
 pub struct StatusWriter {
     leader: LeaderClient,
+    events: Events,
     metrics: PolicyMetrics,
     /// The status as the watch last showed it.
     watched: Latest<StoredStatus>,
@@ -61,16 +62,27 @@ enum LastWrite {
 }
 
 impl StatusWriter {
-    pub fn new(leader: LeaderClient, metrics: PolicyMetrics, watched: Latest<StoredStatus>) -> Self {
+    pub fn new(leader: LeaderClient, events: Events, metrics: PolicyMetrics, watched: Latest<StoredStatus>) -> Self {
         let latest = Arc::new(watched.lock().status());
         let (last_write, unwritten) =
             (LastWrite::Inherited(watched.lock().content.clone(), Instant::now()), Change::None);
-        Self { leader, metrics, watched, latest, last_write, unwritten, due: None, retry: RETRY, last_failure: None }
+        Self {
+            leader,
+            events,
+            metrics,
+            watched,
+            latest,
+            last_write,
+            unwritten,
+            due: None,
+            retry: RETRY,
+            last_failure: None,
+        }
     }
 
     /// Starts again from the status that the watch shows.
     pub fn reload(&mut self) {
-        *self = Self::new(self.leader.clone(), self.metrics.clone(), self.watched.clone());
+        *self = Self::new(self.leader.clone(), self.events.clone(), self.metrics.clone(), self.watched.clone());
     }
 
     pub fn latest(&self) -> &Status {
@@ -128,7 +140,7 @@ impl StatusWriter {
         let reason = if to > from { "ScaledOut" } else { "ScaledIn" };
         self.metrics.scaled(to > from);
         let note = format!("Scaled {target} from {from} to {to}. {}", decision.message);
-        events::publish(&self.leader, object, Severity::Normal, reason, &note);
+        self.events.publish(object, Severity::Normal, reason, &note);
     }
 
     /// Takes a new status and schedules its write, so that no decision waits behind the statuses of other policies.
@@ -148,7 +160,7 @@ impl StatusWriter {
             _ if self.last_failure.is_some() => self.due,
             _ if self.must_answer() => Some(Instant::now()),
             (LastWrite::Written { .. }, Change::None) => None,
-            (LastWrite::Written { at, refresh, .. }, Change::Readings) => Some(*at + refresh.period(&self.latest)),
+            (LastWrite::Written { at, refresh, .. }, Change::Readings) => Some(refresh.due(*at, &self.latest)),
             // A term's first write is made even if nothing changed, because its success proves that the status was current.
             _ => Some(Instant::now()),
         };
@@ -209,18 +221,18 @@ impl StatusWriter {
             status.conditions.iter().filter(|now| now.is_problem() && !was_reported(now)).collect();
         // A late queue has the reason of its cause, which has an Event of its own.
         for late in new.extract_if(.., |problem| problem.kind == WithinMaxAge) {
-            events::publish(&self.leader, object, Severity::Warning, "Late", &late.message);
+            self.events.publish(object, Severity::Warning, "Late", &late.message);
         }
         new.dedup_by_key(|problem| &problem.reason);
         for problem in new {
             let severity = if INTENDED.contains(&problem.reason) { Severity::Normal } else { Severity::Warning };
-            events::publish(&self.leader, object, severity, &problem.reason.to_string(), &problem.message);
+            self.events.publish(object, severity, &problem.reason.to_string(), &problem.message);
         }
         for warning in status.rollout_warnings.iter().filter(|new| !self.latest.rollout_warnings.contains(new)) {
-            events::publish(&self.leader, object, Severity::Warning, "RolloutSettings", warning);
+            self.events.publish(object, Severity::Warning, "RolloutSettings", warning);
         }
         for warning in status.lead_warnings.iter().filter(|new| !self.latest.lead_warnings.contains(new)) {
-            events::publish(&self.leader, object, Severity::Warning, "ShortLead", warning);
+            self.events.publish(object, Severity::Warning, "ShortLead", warning);
         }
         for before in self.latest.conditions.iter().filter(|before| before.is_problem()) {
             if let Some(now) = status.condition(before.kind).filter(|now| !now.is_problem()) {

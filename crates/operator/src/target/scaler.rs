@@ -25,7 +25,8 @@ pub struct Target {
     leader: LeaderClient,
     key: Key,
     scales: Arc<ScaleCache>,
-    resource: Option<ApiResource>,
+    /// What discovery has said of a kind that is not watched.
+    resource: Option<Box<ApiResource>>,
     /// What the API server last said of the scale, and when.
     answer: Option<(Scale, Instant)>,
     /// The cache is bypassed after a failed write, which may have gone through or met a change that the watch lacks.
@@ -115,7 +116,8 @@ impl Target {
         self.bypass_cache = written.is_err();
         match written {
             Ok(scale) => {
-                self.answer = Some((Scale::of(scale), Instant::now()));
+                // The patch named the version that was read, so the selector is the same and needs no second copy.
+                self.answer = Some((Scale { selector: read.selector.clone(), ..Scale::of(scale) }, Instant::now()));
                 Ok(())
             }
             Err(error) if error.is_conflict() => Err(WriteError::Conflict),
@@ -130,9 +132,11 @@ impl Target {
     async fn api(&mut self) -> Result<Api<DynamicObject>, ReconcileError> {
         let resource = match self.resource.take() {
             Some(resource) => resource,
-            None => Box::pin(self.discover()).await?,
+            None => Box::new(Box::pin(self.discover()).await?),
         };
-        Ok(Api::namespaced_with(self.leader.client(), &self.key.namespace, self.resource.insert(resource)))
+        let api = Api::namespaced_with(self.leader.client(), &self.key.namespace, &*resource);
+        self.resource = Some(resource).filter(|_| !self.is_watched());
+        Ok(api)
     }
 
     async fn discover(&self) -> Result<ApiResource, ReconcileError> {

@@ -47,7 +47,7 @@ impl Access {
             Sampled::Acknowledgements => &ACKS,
             Sampled::Publishes => &PUBLISHES,
         };
-        let samples = self.0.queries.read(&self.0.clients().await?.monitoring, project, metric, id).samples().await;
+        let samples = self.0.queries.read(&self.0.client().await?, project, metric, id).samples().await;
         samples.error.map_or_else(|| Ok(samples.readings.last().map(|reading| reading.at)), Err)
     }
 }

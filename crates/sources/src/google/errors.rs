@@ -1,7 +1,5 @@
 //! Turns Google's failures into messages that say what happened and how to fix it.
 
-use google_cloud_gax::error::Error;
-
 use crate::error::{Cause, SourceError, TIMEOUT, quote, root_cause};
 
 const RETRY_ADVICE: &str = "Forewarm keeps trying; if it lasts, check Google Cloud's status and the operator's network";
@@ -27,27 +25,17 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error.http_status_code() {
-            Some(code) => Self::Refused { code, said: error.status().map(|status| status.message.clone()) },
-            None if error.is_authentication() => Self::NoCredentials(root_cause(&error)),
-            None => Self::unreadable(&error),
-        }
-    }
-}
-
 impl Service {
     pub const MONITORING: Self = Self { name: "Cloud Monitoring", role: "roles/monitoring.viewer" };
     pub const PUBSUB: Self = Self { name: "Pub/Sub", role: "roles/pubsub.viewer" };
 
-    pub async fn call<T, E: Into<Failure>>(
+    pub async fn call<T>(
         &self,
         project: &str,
-        call: impl Future<Output = Result<T, E>>,
+        call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, SourceError> {
         match tokio::time::timeout(TIMEOUT, call).await {
-            Ok(answer) => answer.map_err(|error| self.explain(project, error.into())),
+            Ok(answer) => answer.map_err(|error| self.explain(project, error)),
             Err(_) => Err(SourceError::new(
                 Cause::Timeout,
                 format!("{} did not answer within {TIMEOUT:?}; {RETRY_ADVICE}", self.name),

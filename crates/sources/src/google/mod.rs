@@ -1,31 +1,31 @@
-//! The clients for Google Cloud. They are made only when a policy needs them, because that calls the metadata server.
+//! The client for Google Cloud. It is made only when a policy needs it, because that calls the metadata server.
 
 mod access;
+mod client;
 mod errors;
 pub(super) mod monitoring;
 mod past;
 pub(super) mod poll_alignment;
+pub(super) mod subscriptions;
 mod time_series;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use google_cloud_auth::credentials::{self, CacheableResource, Credentials, anonymous};
-use google_cloud_gax::retry_policy::NeverRetry;
-use google_cloud_pubsub::client::SubscriptionAdmin;
+use google_cloud_auth::credentials::{self, anonymous};
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::timeout;
 
 pub use self::access::{Access, Sampled};
-pub(super) use self::errors::Service;
+pub(super) use self::client::Client;
 use self::monitoring::Queries;
 use self::past::PastQueries;
 use self::poll_alignment::PollSchedule;
-use self::time_series::Monitoring;
+use self::subscriptions::Subscriptions;
 use crate::error::{Cause, SourceError, TIMEOUT, root_cause};
 use crate::sharing::Shared;
 
-/// When all policies start together, the library opens several connections for each lookup, of about 50 KiB each.
+/// When all policies start together, each lookup opens a connection of about 50 KiB.
 const LOOKUPS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Debug)]
@@ -37,21 +37,16 @@ pub struct GoogleSettings {
 
 pub(crate) struct Google {
     settings: GoogleSettings,
-    clients: Mutex<Arc<OnceCell<Clients>>>,
+    client: Mutex<Arc<OnceCell<Arc<Client>>>>,
     own_project: OnceCell<String>,
     interval: Duration,
     pub(super) queries: Queries,
     pub(super) past: PastQueries,
+    pub(super) subscriptions: Subscriptions,
     /// Limits the lookups of subscriptions, which cannot be batched.
     pub(super) lookups: Semaphore,
     /// Each project has one schedule.
     schedules: Shared<String, PollSchedule>,
-}
-
-#[derive(Clone)]
-pub(super) struct Clients {
-    pub monitoring: Monitoring,
-    pub subscriptions: SubscriptionAdmin,
 }
 
 impl Google {
@@ -60,11 +55,12 @@ impl Google {
         let (queries, lookups) = (Queries::default(), Semaphore::new(LOOKUPS_AT_ONCE));
         Self {
             settings,
-            clients: Mutex::default(),
+            client: Mutex::default(),
             own_project,
             interval,
             queries,
             past: PastQueries::default(),
+            subscriptions: Subscriptions::default(),
             lookups,
             schedules: Shared::default(),
         }
@@ -81,53 +77,37 @@ impl Google {
             .any(|url| url.starts_with("http://"))
     }
 
-    /// Returns the clients, after checking that their credentials still give a token.
-    pub(super) async fn clients(&self) -> Result<Clients, SourceError> {
-        let cell = self.clients.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    /// Returns the client, after checking that its credentials still give a token.
+    pub(super) async fn client(&self) -> Result<Arc<Client>, SourceError> {
+        let cell = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let connect = async {
-            let clients = cell.get_or_try_init(|| Box::pin(self.connect())).await?;
-            if let Err(error) = clients.monitoring.credentials.headers(http::Extensions::new()).await {
+            let client = cell.get_or_try_init(async || self.connect()).await?;
+            if let Err(error) = client.credentials.headers(http::Extensions::new()).await {
                 // The library stops refreshing after a permanent error, so start again on the next poll.
                 if !error.is_transient() {
-                    *self.clients.lock().unwrap_or_else(PoisonError::into_inner) = Arc::default();
+                    *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Arc::default();
                 }
                 return Err(errors::no_credentials(&root_cause(&error)));
             }
-            Ok(clients.clone())
+            Ok(client.clone())
         };
         timeout(TIMEOUT, connect).await.unwrap_or_else(|_| Err(errors::no_credentials("no token came in time")))
     }
 
     /// Returns Cloud Monitoring's endpoint, and headers with the operator's token. Send them only to that endpoint.
     pub(super) async fn monitoring_access(&self) -> Result<(&str, http::HeaderMap), SourceError> {
-        let headers = headers(&self.clients().await?.monitoring.credentials).await;
+        let headers = self.client().await?.headers().await;
         Ok((&self.settings.monitoring_endpoint, headers.map_err(|cause| errors::no_credentials(&cause))?))
     }
 
-    async fn connect(&self) -> Result<Clients, SourceError> {
+    fn connect(&self) -> Result<Arc<Client>, SourceError> {
         let credentials = match self.is_anonymous() {
             true => anonymous::Builder::new().build(),
             false => {
                 credentials::Builder::default().build().map_err(|error| errors::no_credentials(&root_cause(&error)))?
             }
         };
-        let subscriptions = SubscriptionAdmin::builder()
-            .with_endpoint(&self.settings.pubsub_endpoint)
-            .with_credentials(credentials.clone())
-            .with_retry_policy(NeverRetry);
-        let unusable = |error: &(dyn std::error::Error + 'static)| {
-            let cure = "check the endpoint flags, and that the machine has CA certificates";
-            SourceError::new(
-                Cause::Configuration,
-                format!("no Google client could be made ({}); {cure}", root_cause(error)),
-            )
-        };
-        let endpoint =
-            Arc::new(reqwest::Url::parse(&self.settings.monitoring_endpoint).map_err(|error| unusable(&error))?);
-        Ok(Clients {
-            monitoring: Monitoring { http: crate::net::http::for_cloud()?, endpoint, credentials },
-            subscriptions: subscriptions.build().await.map_err(|error| unusable(&error))?,
-        })
+        Client::new(&self.settings, credentials).map(Arc::new)
     }
 
     pub(super) async fn own_project(&self) -> Result<&str, SourceError> {
@@ -141,15 +121,6 @@ impl Google {
             let cure = "set pubsub.project in the policy, or give the operator --project";
             SourceError::new(Cause::Configuration, format!("the operator's own project is not known ({cause}); {cure}"))
         })
-    }
-}
-
-/// An error says why there is no token.
-async fn headers(credentials: &Credentials) -> Result<http::HeaderMap, String> {
-    match credentials.headers(http::Extensions::new()).await {
-        Ok(CacheableResource::New { data, .. }) => Ok(data),
-        Ok(CacheableResource::NotModified) => Err("no token came".to_owned()),
-        Err(error) => Err(root_cause(&error)),
     }
 }
 

@@ -1,12 +1,14 @@
 //! Reads the recent samples of a Cloud Monitoring metric, for up to a hundred resources of a project in one query.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use forewarm_decide::Reading;
 use jiff::Timestamp;
 
+use super::client::Client;
 use super::errors::{self, Failure, Service};
-use super::time_series::{Monitoring, Point, Query, TimeSeries};
+use super::time_series::{Point, Query, TimeSeries};
 use crate::batches::{Batches, Pending};
 use crate::error::SourceError;
 
@@ -43,6 +45,8 @@ pub(crate) struct Samples {
     pub readings: Vec<Reading>,
     /// Set when series may be missing, so that the readings are only a lower bound.
     pub error: Option<SourceError>,
+    /// When the query was sent.
+    pub asked_at: Timestamp,
 }
 
 /// Values by time, for each set of labels.
@@ -60,6 +64,7 @@ pub(crate) struct Read<'a> {
 struct Answer {
     by_id: BTreeMap<String, Vec<Reading>>,
     error: Option<SourceError>,
+    asked_at: Timestamp,
 }
 
 impl Default for Queries {
@@ -74,7 +79,7 @@ pub(super) fn has_room(ids: &[String]) -> bool {
 
 impl Queries {
     /// Joins a batch at once, so that several reads run together even if they are awaited in turn.
-    pub fn read<'a>(&self, client: &Monitoring, project: &str, metric: &'static Metric, id: &'a str) -> Read<'a> {
+    pub fn read<'a>(&self, client: &Arc<Client>, project: &str, metric: &'static Metric, id: &'a str) -> Read<'a> {
         let (client, own) = (client.clone(), project.to_owned());
         let call = async move |ids| query(&client, &own, metric, ids).await;
         Read { pending: self.0.ask((project.to_owned(), metric.name), id.to_owned(), call), id }
@@ -87,24 +92,25 @@ impl Read<'_> {
             Some(answer) => Samples {
                 readings: answer.by_id.get(self.id).cloned().unwrap_or_default(),
                 error: answer.error.clone(),
+                asked_at: answer.asked_at,
             },
-            None => Samples { readings: Vec::new(), error: Some(SourceError::lost()) },
+            None => Samples { error: Some(SourceError::lost()), ..Samples::default() },
         }
     }
 }
 
-async fn query(client: &Monitoring, project: &str, metric: &Metric, mut ids: Vec<String>) -> Answer {
+async fn query(client: &Client, project: &str, metric: &Metric, mut ids: Vec<String>) -> Answer {
     ids.sort();
     ids.dedup();
-    let now = Timestamp::now().as_second();
-    let interval = now - Reading::MAX_AGE_SECONDS as i64..now;
+    let asked_at = Timestamp::now();
+    let interval = asked_at.as_second() - Reading::MAX_AGE_SECONDS as i64..asked_at.as_second();
     let query = Query { project, filter: filter(project, metric, &ids), interval, points_per_page: None };
 
     let (mut series, mut partial) = (BTreeMap::<String, Series>::new(), None);
     let all_pages = async {
         let mut token = String::new();
         for _ in 0..MAX_PAGES_EACH * ids.len() {
-            let page = client.list(&query, &token).await?;
+            let page = query.page(client, &token).await?;
             partial = partial.take().or(page.execution_errors.first().map(|status| errors::partial(&status.message)));
             for mut one in page.time_series {
                 match one.take_id().or_else(|| ids.first().filter(|_| ids.len() == 1).cloned()) {
@@ -122,7 +128,7 @@ async fn query(client: &Monitoring, project: &str, metric: &Metric, mut ids: Vec
     };
     let failure = Service::MONITORING.call(project, all_pages).await.err();
     let by_id = series.into_iter().map(|(id, series)| (id, combine(&series, metric.kind))).collect();
-    Answer { by_id, error: failure.or(partial) }
+    Answer { by_id, error: failure.or(partial), asked_at }
 }
 
 /// The filter names the project, because a metrics scope can span projects that have subscriptions of the same name.

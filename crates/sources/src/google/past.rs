@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
+use super::client::Client;
 use super::errors::{self, Service};
 use super::monitoring::{Kind, Metric, filter, has_room, is_counted, sample};
-use super::time_series::{Monitoring, Query};
+use super::time_series::Query;
 use crate::backfill::Points;
 use crate::batches::Batches;
 use crate::error::SourceError;
@@ -38,9 +40,10 @@ impl Default for PastQueries {
 
 impl PastQueries {
     /// Gives a count's messages in each minute, or a gauge's value at each minute's end. A partial answer is an error.
+    /// The list is empty if the metric has no point at all.
     pub async fn read(
         &self,
-        client: &Monitoring,
+        client: &Arc<Client>,
         project: &str,
         metric: &'static Metric,
         id: &str,
@@ -48,22 +51,15 @@ impl PastQueries {
     ) -> Result<Points, SourceError> {
         let (client, own, group) =
             (client.clone(), project.to_owned(), (project.to_owned(), metric.name, minutes.start));
-        let nothing = (minutes.end - minutes.start) as usize;
         let call = async move |ids| query(&client, &own, metric, ids, minutes).await;
         match &*self.batches.ask(group, id.to_owned(), call).answer().await.ok_or_else(SourceError::lost)? {
-            Ok(by_id) => Ok(by_id.get(id).cloned().unwrap_or_else(|| vec![None; nothing])),
+            Ok(by_id) => Ok(by_id.get(id).cloned().unwrap_or_default()),
             Err(error) => Err(error.clone()),
         }
     }
 }
 
-async fn query(
-    client: &Monitoring,
-    project: &str,
-    metric: &Metric,
-    mut ids: Vec<String>,
-    minutes: Range<i64>,
-) -> Answer {
+async fn query(client: &Client, project: &str, metric: &Metric, mut ids: Vec<String>, minutes: Range<i64>) -> Answer {
     ids.sort();
     ids.dedup();
     // A point belongs to the minute that most of its interval lies in, so it may end up to 30 s after that minute.
@@ -72,7 +68,7 @@ async fn query(
     let query = Query { project, filter, interval, points_per_page: Some(POINTS_PER_PAGE) };
     let (mut by_id, mut token) = (BTreeMap::<String, Points>::new(), String::new());
     for _ in 0..MAX_PAGES_EACH * ids.len() {
-        let page = Service::MONITORING.call(project, client.list(&query, &token)).await?;
+        let page = Service::MONITORING.call(project, query.page(client, &token)).await?;
         if let Some(status) = page.execution_errors.first() {
             return Err(errors::partial(&status.message));
         }

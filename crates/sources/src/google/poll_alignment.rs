@@ -39,11 +39,8 @@ impl PollSchedule {
         self.due.notified().await;
     }
 
-    pub fn record_sample(&self, sampled: Timestamp) {
-        self.samples
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(SeenSample { sampled, seen: Timestamp::now() });
+    pub fn record_sample(&self, sampled: Timestamp, seen: Timestamp) {
+        self.samples.lock().unwrap_or_else(PoisonError::into_inner).push(SeenSample { sampled, seen });
     }
 }
 
@@ -67,6 +64,7 @@ async fn run(schedule: Weak<PollSchedule>, interval: Duration) -> Option<()> {
 #[derive(Clone, Copy)]
 struct SeenSample {
     sampled: Timestamp,
+    /// When the query that found it was sent.
     seen: Timestamp,
 }
 
@@ -81,14 +79,17 @@ impl DelayEstimate {
     fn next_poll(&mut self, samples: &[SeenSample]) -> Option<Timestamp> {
         let newest = samples.iter().map(|one| one.sampled).max()?;
         let behind = |one: &SeenSample| newest.duration_since(one.sampled).as_secs_f64();
+        let age_at = |one: &SeenSample| one.seen.duration_since(newest).as_secs_f64();
+        let age = samples.iter().filter(|one| behind(one) < MARGIN).map(age_at).reduce(f64::min)?;
+        let mut least = age - PERIOD;
         // A subscription that is two periods behind or more has a gap in its samples, and is ignored.
-        if samples.iter().any(|one| (MARGIN..2.0 * PERIOD).contains(&behind(one))) {
-            return None;
+        for one in samples.iter().filter(|one| (MARGIN..2.0 * PERIOD).contains(&behind(one))) {
+            // A large fleet's poll takes seconds, so the samples can appear between two of its queries.
+            let was_too_early = (behind(one) - PERIOD).abs() < MARGIN && age_at(one) < age;
+            least = least.max(was_too_early.then(|| age_at(one))?);
         }
-        let current = samples.iter().filter(|one| behind(one) < MARGIN);
-        let age = current.map(|one| one.seen).min()?.duration_since(newest).as_secs_f64();
-        let narrowed = self.delay.map(|(low, high)| ((low - DRIFT).max(age - PERIOD), high.min(age)));
-        let (low, high) = *self.delay.insert(narrowed.filter(|(low, high)| low < high).unwrap_or((age - PERIOD, age)));
+        let narrowed = self.delay.map(|(low, high)| ((low - DRIFT).max(least), high.min(age)));
+        let (low, high) = *self.delay.insert(narrowed.filter(|(low, high)| low < high).unwrap_or((least, age)));
         let aim = if high - low > PRECISION { low.midpoint(high) } else { high + MARGIN };
         newest.checked_add(SignedDuration::try_from_secs_f64(PERIOD + aim).ok()?).ok()
     }
@@ -102,15 +103,17 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    /// Polls for half an hour, 30 s apart at least, and returns how long after its appearance each sample was found.
-    fn lateness(estimate: &mut DelayEstimate, start: i64, delay: i64) -> (Vec<i64>, usize) {
+    /// Polls for half an hour, 30 s apart at least, with one query a second. Returns how long after its appearance the
+    /// first query found each sample, and the number of polls.
+    fn lateness(estimate: &mut DelayEstimate, start: i64, delay: i64, queries: i64) -> (Vec<i64>, usize) {
         let (mut now, mut last, mut late, mut polls) = (start, 0, Vec::new(), 0);
+        let newest = |now: i64| (now - delay) / 60 * 60;
         while now < start + 1800 {
-            let sampled = (now - delay) / 60 * 60;
-            if std::mem::replace(&mut last, sampled) != sampled {
-                late.push(now - sampled - delay);
+            if std::mem::replace(&mut last, newest(now)) != last {
+                late.push(now - last - delay);
             }
-            let next = estimate.next_poll(&[SeenSample { sampled: at(sampled), seen: at(now) }]).unwrap().as_second();
+            let seen = (now..now + queries).map(|now| SeenSample { sampled: at(newest(now)), seen: at(now) });
+            let next = estimate.next_poll(&Vec::from_iter(seen)).unwrap().as_second();
             (now, polls) = (if (30..=63).contains(&(next - now)) { next } else { now + 30 }, polls + 1);
         }
         (late, polls)
@@ -118,10 +121,10 @@ mod tests {
 
     #[test]
     fn about_one_poll_a_minute_comes_within_seconds_of_each_sample_also_after_the_delay_has_changed() {
-        for start in (6000..6060).step_by(7) {
+        for (start, queries) in (6000..6060).step_by(7).flat_map(|start| [(start, 1), (start, 8)]) {
             let mut estimate = DelayEstimate::default();
             for (start, delay) in [(start, 120), (start + 1800, 157)] {
-                let (late, polls) = lateness(&mut estimate, start, delay);
+                let (late, polls) = lateness(&mut estimate, start, delay, queries);
                 let slow = late.iter().skip(10).filter(|late| **late > 6).count();
                 assert!(polls <= 37 && slow <= 2 && late.iter().skip(1).all(|late| *late <= 32), "{polls} {late:?}");
             }
@@ -132,6 +135,7 @@ mod tests {
     fn subscriptions_that_are_sampled_at_different_times_are_not_aligned_but_a_gap_does_not_count() {
         let seen = |sampled: [i64; 2]| sampled.map(|sampled| SeenSample { sampled: at(sampled), seen: at(750) });
         assert_eq!(DelayEstimate::default().next_poll(&seen([600, 580])), None);
+        assert_eq!(DelayEstimate::default().next_poll(&seen([600, 540])), None);
         assert_eq!(DelayEstimate::default().next_poll(&seen([600, 420])), Some(at(780)));
     }
 }

@@ -1,25 +1,14 @@
 //! Calls Cloud Monitoring's `timeSeries.list`, and decodes only the fields that are used.
-//!
-//! Google's client library decodes every field, and builds a hash set for each object. For a large fleet, that took
-//! half of a poll's CPU. A test keeps the two in agreement.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use google_cloud_auth::credentials::Credentials;
 use jiff::Timestamp;
-use reqwest::Url;
+use reqwest::RequestBuilder;
 use serde::Deserialize;
 
+use super::client::{Client, Endpoint, Status};
 use super::errors::Failure;
-
-#[derive(Clone)]
-pub(crate) struct Monitoring {
-    pub(super) http: reqwest::Client,
-    pub(super) endpoint: Arc<Url>,
-    pub(super) credentials: Credentials,
-}
 
 pub(super) struct Query<'a> {
     pub project: &'a str,
@@ -35,12 +24,6 @@ pub(super) struct Page {
     pub time_series: Vec<TimeSeries>,
     pub next_page_token: String,
     pub execution_errors: Vec<Status>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Status {
-    pub message: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -97,40 +80,20 @@ struct Distribution {
 #[serde(try_from = "&str")]
 struct Int64(i64);
 
-impl Monitoring {
+impl Query<'_> {
     /// The first page has an empty token.
-    pub(super) async fn list(&self, query: &Query<'_>, page_token: &str) -> Result<Page, Failure> {
-        #[derive(Deserialize)]
-        struct Refusal {
-            error: Status,
-        }
-        let headers = super::headers(&self.credentials).await.map_err(Failure::NoCredentials)?;
-        let request = self.http.get(self.url(query, page_token)).headers(headers);
-        let response = request.send().await.map_err(|error| Failure::unreadable(&error))?;
-        let (code, body) = (response.status(), response.bytes().await.map_err(|error| Failure::unreadable(&error))?);
-        if !code.is_success() {
-            let said = serde_json::from_slice(&body).ok().map(|refusal: Refusal| refusal.error.message);
-            return Err(Failure::Refused { code: code.as_u16(), said });
-        }
-        serde_json::from_slice(&body)
-            .map_err(|error| Failure::Unreadable(format!("its answer is not the JSON that was expected: {error}")))
+    pub async fn page(&self, client: &Client, page_token: &str) -> Result<Page, Failure> {
+        client.send(self.request(&client.monitoring, page_token)).await
     }
 
-    fn url(&self, query: &Query, page_token: &str) -> Url {
-        let time = |second: i64| Timestamp::from_second(second).unwrap_or_default().to_string();
-        let mut url = Url::clone(&self.endpoint);
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["v3", "projects", query.project, "timeSeries"]);
-        }
-        url.query_pairs_mut()
-            .append_pair("filter", &query.filter)
-            .append_pair("interval.startTime", &time(query.interval.start))
-            .append_pair("interval.endTime", &time(query.interval.end))
-            .append_pair("view", "FULL")
-            .append_pair("prettyPrint", "false")
-            .extend_pairs(query.points_per_page.map(|size| ("pageSize", size.to_string())))
-            .extend_pairs((!page_token.is_empty()).then_some(("pageToken", page_token)));
-        url
+    fn request(&self, monitoring: &Endpoint, page_token: &str) -> RequestBuilder {
+        let time = |second: i64| Timestamp::from_second(second).unwrap_or_default();
+        (monitoring.get(&["v3", "projects", self.project, "timeSeries"]))
+            .query(&[("filter", &self.filter)])
+            .query(&[("interval.startTime", time(self.interval.start)), ("interval.endTime", time(self.interval.end))])
+            .query(&[("view", "FULL"), ("prettyPrint", "false")])
+            .query(&[("pageSize", self.points_per_page)])
+            .query(&[("pageToken", Some(page_token).filter(|token| !token.is_empty()))])
     }
 }
 
@@ -198,15 +161,13 @@ mod tests {
 
     #[test]
     fn a_project_and_a_filter_stay_text_in_the_url() {
-        let client = Monitoring {
-            http: crate::net::http::for_cloud().unwrap(),
-            endpoint: Arc::new("http://127.0.0.1/".parse().unwrap()),
-            credentials: google_cloud_auth::credentials::anonymous::Builder::new().build(),
-        };
+        let monitoring = Endpoint::parse("http://127.0.0.1/").unwrap();
+        let url = |query: &Query, token| query.request(&monitoring, token).build().unwrap().url().clone();
         let query = Query { project: "a/b?c", filter: "x&y".to_owned(), interval: 0..60, points_per_page: Some(5) };
         let expected = "http://127.0.0.1/v3/projects/a%2Fb%3Fc/timeSeries?filter=x%26y\
                         &interval.startTime=1970-01-01T00%3A00%3A00Z&interval.endTime=1970-01-01T00%3A01%3A00Z\
                         &view=FULL&prettyPrint=false&pageSize=5&pageToken=t%2B";
-        assert_eq!(client.url(&query, "t+").as_str(), expected);
+        assert_eq!(url(&query, "t+").as_str(), expected);
+        assert!(url(&Query { points_per_page: None, ..query }, "").as_str().ends_with("&prettyPrint=false"));
     }
 }

@@ -26,15 +26,15 @@ use crate::source::QueueSource;
 pub fn open(source: Source) -> Box<dyn QueueSource> {
     match source {
         Source::PubSub(spec) => Box::new(pubsub::PubSubSource::new(spec)),
-        Source::Sqs(spec) => Box::new(sqs::SqsSource::new(spec)),
-        Source::Sidekiq(spec) => Box::new(sidekiq::SidekiqSource::new(spec)),
-        Source::Kafka(spec) => Box::new(kafka::KafkaSource::new(spec)),
-        Source::RabbitMq(spec) => Box::new(rabbitmq::RabbitMqSource::new(spec)),
-        Source::BullMq(spec) => Box::new(bullmq::BullMqSource::new(spec)),
-        Source::Celery(spec) => Box::new(celery::CelerySource::new(spec)),
-        Source::Redis(spec) => Box::new(redis_key::RedisKeySource::new(spec)),
-        Source::Postgres(spec) => Box::new(postgres::PostgresSource::new(spec)),
-        Source::Prometheus(spec) => Box::new(prometheus::PrometheusSource::new(spec)),
+        Source::Sqs(spec) => Box::new(sqs::SqsSource::new(*spec)),
+        Source::Sidekiq(spec) => Box::new(sidekiq::SidekiqSource::new(*spec)),
+        Source::Kafka(spec) => Box::new(kafka::KafkaSource::new(*spec)),
+        Source::RabbitMq(spec) => Box::new(rabbitmq::RabbitMqSource::new(*spec)),
+        Source::BullMq(spec) => Box::new(bullmq::BullMqSource::new(*spec)),
+        Source::Celery(spec) => Box::new(celery::CelerySource::new(*spec)),
+        Source::Redis(spec) => Box::new(redis_key::RedisKeySource::new(*spec)),
+        Source::Postgres(spec) => Box::new(postgres::PostgresSource::new(*spec)),
+        Source::Prometheus(spec) => Box::new(prometheus::PrometheusSource::new(*spec)),
     }
 }
 

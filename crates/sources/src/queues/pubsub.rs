@@ -7,9 +7,10 @@ use forewarm_api::PubSub;
 use forewarm_decide::{QueueReadings, Reading};
 
 use crate::error::{Cause, SourceError, TIMEOUT};
+use crate::google::Client;
 use crate::google::monitoring::{Kind, Metric, Read, Samples};
 use crate::google::poll_alignment::PollSchedule;
-use crate::google::{Clients, Service};
+use crate::google::subscriptions::{Settings, Topic};
 use crate::jitter::jittered;
 use crate::source::{Context, Polling, QueueSource};
 
@@ -25,8 +26,6 @@ pub(crate) const PUBLISHES: Metric = Metric { name: "topic/message_sizes", label
 const LOOKUP_TTL: Duration = Duration::from_secs(300);
 /// A denied lookup is repeated only after this many polls, because the role may never be granted.
 const POLLS_BETWEEN_DENIALS: u32 = 10;
-/// Pub/Sub deletes an unused subscription after this long, unless its expiration policy says otherwise.
-const DEFAULT_EXPIRY_SECONDS: i64 = 31 * 86_400;
 const RATE_INTERVAL: jiff::SignedDuration = jiff::SignedDuration::from_secs(60);
 
 pub struct PubSubSource {
@@ -43,19 +42,8 @@ pub struct PubSubSource {
 /// The cached result of asking Pub/Sub for the subscription's settings.
 struct Lookup {
     expires_at: Instant,
-    found: Result<Settings, SourceError>,
+    found: Result<Arc<Settings>, SourceError>,
 }
-
-#[derive(Clone)]
-pub(super) struct Settings {
-    /// This is set only if every message that is published to the topic reaches this subscription.
-    pub topic: Option<Topic>,
-    has_dead_letter_topic: bool,
-    expires_after_seconds: Option<i64>,
-}
-
-/// A topic's project and ID.
-pub(super) type Topic = (String, String);
 
 impl QueueSource for PubSubSource {
     fn read<'a>(&'a mut self, context: &'a Context, readings: &'a mut QueueReadings) -> Polling<'a> {
@@ -94,27 +82,23 @@ impl PubSubSource {
         };
         context.egress.check_project(project)?;
         let schedule = self.schedule.get_or_insert_with(|| google.schedule_for(project)).clone();
-        let clients = Box::pin(google.clients()).await?;
-        let read = |metric| google.queries.read(&clients.monitoring, project, metric, id);
+        let client = Box::pin(google.client()).await?;
+        let read = |metric| google.queries.read(&client, project, metric, id);
         let may_dead_letter = needs_rates && self.settings().is_none_or(|settings| settings.has_dead_letter_topic);
         let (backlog, oldest) = (read(&BACKLOG), read(&OLDEST_AGE));
         let (acks, dead_letters) = (needs_rates.then(|| read(&ACKS)), may_dead_letter.then(|| read(&DEAD_LETTERS)));
-        let metrics = async {
-            let backlog = backlog.samples().await;
-            backlog.readings.last().inspect(|newest| schedule.record_sample(newest.at));
-            (backlog, oldest.samples().await, samples_of(acks).await, samples_of(dead_letters).await)
-        };
-        let topic_rate = async {
-            // A known topic is read without waiting for the lookup, so that it joins the other subscriptions' batch.
-            let known = self.topic().filter(|_| needs_rates);
-            let early = read_publishes(&known, &clients, context);
-            let lookup = self.look_up(context, &clients, project, id).await;
-            let topic = self.topic().filter(|_| needs_rates);
-            let read = if topic == known { early } else { read_publishes(&topic, &clients, context) };
-            let Samples { readings, error } = samples_of(read).await;
-            (lookup, readings.last().copied().filter(|_| error.is_none()))
-        };
-        let ((backlog, oldest, acks, dead_letters), (lookup, publishes)) = tokio::join!(metrics, topic_rate);
+        // A known topic is read without waiting for the lookup, so that it joins the other subscriptions' batch.
+        let known = self.topic().filter(|_| needs_rates);
+        let early = read_publishes(&known, &client, context);
+
+        let backlog = backlog.samples().await;
+        backlog.readings.last().inspect(|newest| schedule.record_sample(newest.at, backlog.asked_at));
+        let (oldest, acks, dead_letters) =
+            (oldest.samples().await, samples_of(acks).await, samples_of(dead_letters).await);
+        let lookup = self.look_up(context, &client, project, id).await;
+        let topic = self.topic().filter(|_| needs_rates);
+        let publishes = samples_of(if topic == known { early } else { read_publishes(&topic, &client, context) }).await;
+        let publishes = publishes.readings.last().copied().filter(|_| publishes.error.is_none());
 
         let arrivals = publishes.or(arrivals_from_backlog(&backlog.readings, &acks.readings));
         let failure = [&backlog, &oldest, &acks, &dead_letters].into_iter().find_map(|samples| samples.error.clone());
@@ -150,7 +134,7 @@ impl PubSubSource {
     }
 
     fn settings(&self) -> Option<&Settings> {
-        self.lookup.as_ref()?.found.as_ref().ok()
+        self.lookup.as_ref()?.found.as_deref().ok()
     }
 
     fn topic(&self) -> Option<Topic> {
@@ -160,7 +144,7 @@ impl PubSubSource {
     async fn look_up(
         &mut self,
         context: &Context,
-        clients: &Clients,
+        client: &Arc<Client>,
         project: &str,
         id: &str,
     ) -> Result<(), SourceError> {
@@ -172,7 +156,7 @@ impl PubSubSource {
         }
         let found = match Box::pin(tokio::time::timeout(TIMEOUT, context.google.lookups.acquire())).await {
             // The call is boxed, so that the client's large future takes memory only during the call.
-            Ok(_permit) => Box::pin(read_settings(clients, project, id)).await,
+            Ok(_permit) => Box::pin(context.google.subscriptions.look_up(client, project, id)).await,
             // Settings seldom change, so the old ones serve until a later poll gets its turn.
             Err(_) if self.has_backlog_sample && self.settings().is_some() => return Ok(()),
             Err(_) => {
@@ -191,23 +175,6 @@ impl PubSubSource {
     }
 }
 
-pub(super) async fn read_settings(clients: &Clients, project: &str, id: &str) -> Result<Settings, SourceError> {
-    let request =
-        clients.subscriptions.get_subscription().set_subscription(format!("projects/{project}/subscriptions/{id}"));
-    let subscription = Service::PUBSUB.call(project, request.send()).await?;
-    let topic = subscription.topic.strip_prefix("projects/").and_then(|path| path.split_once("/topics/"));
-    // A transform can drop messages, as a filter does, and a detached subscription receives none.
-    let receives_all = subscription.filter.is_empty()
-        && subscription.message_transforms.iter().all(|transform| transform.disabled)
-        && !subscription.detached;
-    let expiry = subscription.expiration_policy.as_ref().map(|policy| policy.ttl.map(|ttl| ttl.seconds()));
-    Ok(Settings {
-        topic: topic.filter(|_| receives_all).map(|(project, id)| (project.into(), id.into())),
-        has_dead_letter_topic: subscription.dead_letter_policy.is_some(),
-        expires_after_seconds: expiry.unwrap_or(Some(DEFAULT_EXPIRY_SECONDS)).filter(|seconds| *seconds > 0),
-    })
-}
-
 /// Subtracts dead letters from acknowledgements. Pub/Sub counts a dead-lettered message as acknowledged, though no pod
 /// finished it. A minute without dead letters has no sample.
 fn finished(acks: &[Reading], dead_letters: &[Reading]) -> Option<Reading> {
@@ -217,10 +184,10 @@ fn finished(acks: &[Reading], dead_letters: &[Reading]) -> Option<Reading> {
 }
 
 /// Returns `None` if the topic is not known, or if its project is not allowed.
-fn read_publishes<'a>(topic: &'a Option<Topic>, clients: &Clients, context: &Context) -> Option<Read<'a>> {
+fn read_publishes<'a>(topic: &'a Option<Topic>, client: &Arc<Client>, context: &Context) -> Option<Read<'a>> {
     let (project, topic) = topic.as_ref()?;
     context.egress.check_project(project).ok()?;
-    Some(context.google.queries.read(&clients.monitoring, project, &PUBLISHES, topic))
+    Some(context.google.queries.read(client, project, &PUBLISHES, topic))
 }
 
 async fn samples_of(read: Option<Read<'_>>) -> Samples {

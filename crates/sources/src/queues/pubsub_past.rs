@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use forewarm_api::PubSub;
 
-use super::pubsub::{ACKS, BACKLOG, PUBLISHES, Topic, read_settings};
+use super::pubsub::{ACKS, BACKLOG, PUBLISHES};
 use crate::backfill::{PastDay, Points};
 use crate::egress::EgressPolicy;
 use crate::error::{Cause, SourceError};
 use crate::google::Google;
+use crate::google::subscriptions::Topic;
 
 pub(crate) struct PubSubPast {
     spec: PubSub,
@@ -35,11 +36,18 @@ impl PubSubPast {
         };
         let check = |project: &str| egress.map_or(Ok(()), |egress| egress.check_project(project));
         check(project)?;
-        let clients = Box::pin(google.clients()).await?;
+        let client = Box::pin(google.client()).await?;
         if !self.has_looked_up {
-            let _permit = google.past.lookups.acquire().await;
-            self.topic = match Box::pin(read_settings(&clients, project, id)).await {
-                Ok(settings) => settings.topic.filter(|(project, _)| check(project).is_ok()),
+            // The operator's polls have usually made the lookup already.
+            let settings = match google.subscriptions.known(project, id) {
+                Some(settings) => Ok(settings),
+                None => {
+                    let _permit = google.past.lookups.acquire().await;
+                    Box::pin(google.subscriptions.look_up(&client, project, id)).await
+                }
+            };
+            self.topic = match settings {
+                Ok(settings) => settings.topic.clone().filter(|(project, _)| check(project).is_ok()),
                 Err(error) if error.cause == Cause::Denied => None,
                 Err(error) if error.cause == Cause::NotFound => {
                     let message = format!("subscription {id} does not exist in project {project}; check both names");
@@ -52,15 +60,18 @@ impl PubSubPast {
 
         let mut day = PastDay { first_minute: minutes.start, ..PastDay::default() };
         if let Some((project, topic)) = &self.topic {
-            match google.past.read(&clients.monitoring, project, &PUBLISHES, topic, minutes.clone()).await {
+            match google.past.read(&client, project, &PUBLISHES, topic, minutes.clone()).await {
                 // The topic may be in a project that only its publishers can read.
                 Err(error) if error.cause == Cause::Denied => self.topic = None,
                 published => day.arrivals = published?,
             }
         }
         if with_load || self.topic.is_none() {
-            day.acknowledged = google.past.read(&clients.monitoring, project, &ACKS, id, minutes.clone()).await?;
-            day.backlog = google.past.read(&clients.monitoring, project, &BACKLOG, id, minutes).await?;
+            day.acknowledged = google.past.read(&client, project, &ACKS, id, minutes.clone()).await?;
+            day.backlog = google.past.read(&client, project, &BACKLOG, id, minutes.clone()).await?;
+            for points in [&mut day.acknowledged, &mut day.backlog] {
+                points.resize((minutes.end - minutes.start) as usize, None);
+            }
         }
         if self.topic.is_none() {
             day.arrivals = arrivals_from_backlog(&day.acknowledged, &day.backlog);

@@ -1,7 +1,7 @@
 //! Renders the explanation as one screen of labelled paragraphs. All text goes through `heading` or `section`, which
 //! sanitize it.
 
-use forewarm_api::{ConditionType, Status};
+use forewarm_api::{ConditionReason, ConditionType, Status};
 use jiff::Timestamp;
 
 use super::explanation::{Explanation, Signal, SkippedOpening, WindowOpening};
@@ -18,6 +18,7 @@ pub fn render(explanation: &Explanation) -> String {
         explanation.problems.iter().partition(|problem| problem.condition == Some(ConditionType::ScalingLimited));
     let bounds = status.bounds.map(|bounds| format!("{} to {} replicas", bounds.min_replicas, bounds.max_replicas));
     let why = (!status.reason.is_empty()).then(|| format!("{}: {}", status.reason, status.message));
+    let warned = status.conditions.iter().filter(|it| it.reason == ConditionReason::AvailableWithWarnings);
     [
         heading(&format!("{}/{}: {} {}", explanation.namespace, explanation.name, explanation.target, count(status))),
         section("Why", why),
@@ -29,6 +30,7 @@ pub fn render(explanation: &Explanation) -> String {
             "Problems",
             problems.iter().map(|each| problem(each, now)).chain(problems.is_empty().then(|| "None".into())),
         ),
+        section("Warnings", warned.map(|condition| condition.message.clone())),
         section("Changes", changes(explanation)),
         section("Windows", abbreviate(MAX_WINDOWS, explanation.windows.iter().map(|each| window(each, now)))),
         section("Holidays", abbreviate(MAX_WINDOWS, explanation.skipped_openings.iter().map(skipped))),

@@ -115,10 +115,21 @@ fn an_invalid_spec_is_reported_even_with_no_operator() {
 }
 
 #[test]
+fn a_sources_warning_is_shown_though_it_is_no_problem() {
+    let screen = render(&explain(NOW, |policy| {
+        policy["status"]["conditions"] = json!([
+            {"type": "SignalsAvailable", "status": "True", "reason": "AvailableWithWarnings", "message": "It may expire."}
+        ]);
+    }));
+    assert!(screen.contains("Problems  None\nWarnings  It may expire.\n"), "{screen}");
+}
+
+#[test]
 fn replicas_that_have_no_pod_are_called_missing() {
     for (serving, line) in [(18, "18 serving, 2 not running, 3 missing\n"), (25, "25 serving, 2 not running\n")] {
         let screen = render(&explain(NOW, |policy| {
-            policy["status"] = json!({"currentReplicas": 23, "pods": {"serving": serving, "notRunning": 2}});
+            let pods = json!({"serving": serving, "warming": 0, "unready": 0, "notRunning": 2});
+            policy["status"] = json!({"currentReplicas": 23, "pods": pods});
         }));
         assert!(screen.contains(line), "{screen}");
     }

@@ -178,7 +178,9 @@ pub fn decide(policy: &Policy, state: &mut State, observation: &Observation) -> 
     let wanted = recommended.as_ref().map_or(0, |recommended| recommended.replicas).max(floor.replicas);
     let shaped = shape(recommended.clone(), &signals, &mut state.history, &inputs);
     let bounded = hold_within(floor, &bounds.ceiling, shaped.clone(), recommended.as_ref());
-    let limited = conditions::scaling_limited(wanted, &bounded, &shaped, &signals);
+    // A limit holds nothing back while a pin keeps all the pods that are wanted.
+    let unmet = if overrides::pinned_count(pin, seen) >= Some(wanted) { 0 } else { wanted };
+    let limited = conditions::scaling_limited(unmet, &bounded, &shaped, &signals);
     let without_forecast = bounded.replicas;
     let most = || state.history.most_allowed(current, spec, now).min(bounds.ceiling.replicas);
     let bounded = forecast::raise(bounded, forecast, most);

@@ -29,6 +29,14 @@ pub fn hand_over(policy: &Policy, observation: &Observation, zeroed_by: Option<Z
     is_own_zero.then(|| Choice::new(1, Reason::HandOver, format!("One pod is started, because {hpa} would leave 0")))
 }
 
+pub fn pinned_count(pin: Option<&Pin>, seen: i32) -> Option<i32> {
+    match pin? {
+        Pin::Count(count) => Some(*count),
+        Pin::Current => Some(seen),
+        Pin::Unreadable(_) => None,
+    }
+}
+
 pub fn apply(policy: &Policy, observation: &Observation, zero_owner: Option<ZeroedBy>, choice: Choice) -> Choice {
     let seen = observation.replicas;
     let until = policy.pin_expires.map(|expires| format!(" until {expires:.0}")).unwrap_or_default();

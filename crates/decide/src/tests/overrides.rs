@@ -1,4 +1,4 @@
-use forewarm_api::ConditionType::ScalingActive;
+use forewarm_api::ConditionType::{ScalingActive, ScalingLimited};
 use forewarm_api::{Pin, ZeroedBy};
 
 use super::*;
@@ -17,6 +17,18 @@ fn a_pin_overrules_the_bounds_and_someone_elses_zero() {
         let decision = pinned(pin).see(now, replicas, json!({}));
         assert_eq!((decision.desired_replicas, decision.steering), (expected, true), "{pin}");
         assert_eq!(condition(&decision, ScalingActive).reason.to_string(), "Pinned");
+    }
+}
+
+#[test]
+fn a_ceiling_is_no_problem_while_a_pin_keeps_the_pods_that_are_asked_for() {
+    let spec = format!("maxReplicas: 3, {}", jobs("backlogPerReplica: 1"));
+    for (pin, messages, expected) in
+        [("7", 7.0, "WithinLimits"), ("current", 7.0, "WithinLimits"), ("7", 9.0, "MaxReplicas")]
+    {
+        let decision =
+            Run { policy: policy(&spec, Some(pin)), state: State::default() }.see(0, 7, backlog(0, messages));
+        assert_eq!(condition(&decision, ScalingLimited).reason.to_string(), expected, "{pin} {messages}");
     }
 }
 

@@ -108,7 +108,7 @@ test-node:
 endif
 
 # The fakes share the machine with the API server, so they are optimized a little.
-bench-fleet: ## Measure the operator with 1,000 and 10,000 policies; needs Linux and 16 minutes. See tests/bench/fleet/main.rs
+bench-fleet: ## Measure the operator with 1,000 and 10,000 policies; needs Linux and 20 minutes. See tests/bench/fleet/main.rs
 	cargo build --locked --release --bin forewarm
 	cargo rustc --locked --example bench-fleet $(optimized-kit) -- -C opt-level=1
 	FOREWARM_AUDIT=false exec tests/cluster/with-api "$(CARGO_TARGET_DIR)/debug/examples/bench-fleet" \
